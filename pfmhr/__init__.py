@@ -1,0 +1,8 @@
+"""What training and the robot share: the G1, motions, policy files, PGS and the controller.
+
+SI units, SDK joint order and wxyz quaternions throughout. Files, messages and simulators are
+converted by name where they come in.
+"""
+
+CONTROL_HZ = 50
+CONTROL_DT = 1 / CONTROL_HZ

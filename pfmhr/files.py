@@ -1,0 +1,31 @@
+"""Reading and writing users' files without losing any."""
+
+import os
+from pathlib import Path
+
+from pfmhr.errors import InputError
+
+
+def read_bytes(path: Path, kind: str, limit_mb: int) -> bytes:
+    """The content of a `kind` of file ("policy", "clip"), refused unread if it is over the limit."""
+    if not path.is_file():
+        cause = "is a folder" if path.is_dir() else "does not exist"
+        raise InputError(f"{path} {cause}. Give the path of a {kind} file.")
+    size_mb = path.stat().st_size / 1e6
+    if size_mb > limit_mb:
+        raise InputError(f"{path} has {size_mb:.0f} MB, and a {kind} file may have {limit_mb} MB at most.")
+    return path.read_bytes()
+
+
+def write_atomic(path: Path, content: bytes) -> None:
+    """Replace `path` in one step, so that a crash leaves the old file or the new one, whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

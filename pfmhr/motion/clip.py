@@ -1,0 +1,88 @@
+"""A motion at its own frame rate, and the 50 Hz reference that a policy follows."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pfmhr import CONTROL_DT, CONTROL_HZ, rotations
+from pfmhr.robot.kinematics import BodyPoses, body_poses
+from pfmhr.rotations import Array
+
+
+def angular_velocity(quat: Array) -> Array:
+    """World-frame angular velocity along the first axis of 50 Hz frames, by central differences."""
+    steps = rotations.difference(quat[:-1], quat[1:]) / CONTROL_DT
+    padded = np.concatenate([steps[:1], steps, steps[-1:]])
+    return (padded[:-1] + padded[1:]) / 2
+
+
+def linear_velocity(values: Array) -> Array:
+    return np.gradient(values, CONTROL_DT, axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """One row per control step. Joint velocities are kept because policies observe them as stored."""
+
+    root_pos: Array
+    root_quat: Array
+    joint_pos: Array
+    joint_vel: Array
+
+    def __len__(self) -> int:
+        return len(self.joint_pos)
+
+    @cached_property
+    def bodies(self) -> BodyPoses:
+        return body_poses(self.root_pos, self.root_quat, self.joint_pos)
+
+    @cached_property
+    def command(self) -> Array:
+        """Joint positions, then joint velocities."""
+        return np.hstack([self.joint_pos, self.joint_vel])
+
+    @cached_property
+    def root_lin_vel(self) -> Array:
+        return linear_velocity(self.root_pos)
+
+    @cached_property
+    def root_ang_vel(self) -> Array:
+        return angular_velocity(self.root_quat)
+
+    @cached_property
+    def sha256(self) -> str:
+        table = np.hstack([self.root_pos, self.root_quat, self.command])
+        return hashlib.sha256(np.ascontiguousarray(table, "<f4").tobytes()).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """Pelvis pose and joint angles, one row per frame."""
+
+    fps: float
+    root_pos: Array
+    root_quat: Array
+    joint_pos: Array
+
+    def __len__(self) -> int:
+        return len(self.joint_pos)
+
+    @property
+    def duration(self) -> float:
+        return (len(self) - 1) / self.fps
+
+    def reference(self, start: float = 0.0, end: float | None = None) -> Reference:
+        """The stretch from `start` to `end` seconds, resampled to the control rate."""
+        seconds = (self.duration if end is None else end) - start
+        position = (start + np.arange(int(seconds * CONTROL_HZ + 1e-6) + 1) * CONTROL_DT) * self.fps
+        before = np.minimum(position.astype(int), len(self) - 2)
+        fraction = position - before
+
+        def blend(values: Array) -> Array:
+            return values[before] + (values[before + 1] - values[before]) * fraction[:, None]
+
+        joint_pos = blend(self.joint_pos)
+        root_quat = rotations.slerp(self.root_quat[before], self.root_quat[before + 1], fraction)
+        return Reference(blend(self.root_pos), root_quat, joint_pos, linear_velocity(joint_pos))

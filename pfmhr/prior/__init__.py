@@ -1,0 +1,1 @@
+"""The frozen pose prior and its Pose Geometry Score (PGS), on onnxruntime."""

@@ -1,0 +1,76 @@
+"""The Pose Geometry Score of transitions, and its percentile against a reference motion."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pfmhr.prior.file import Prior
+from pfmhr.prior.graph import jvp_graph
+from pfmhr.rotations import Array
+from pfmhr.runtime import open_session
+
+T_EVAL = 0.75
+STILL_STEP = 0.004
+"""A step shorter than this, in rad over all joints, has no direction to score. At 50 Hz it is 0.2 rad/s."""
+MIN_CALIBRATION = 20
+"""With fewer moving transitions than this, a reference has no 5th percentile."""
+_CHUNK = 256  # rows whose activations stay in the processor's cache
+
+
+class Scores(NamedTuple):
+    pgs: Array
+    """One per transition; NaN where it is still."""
+    unexplained: Array
+    """Per joint, the part of the unit step that the prior takes for noise."""
+
+
+class Scorer:
+    """Scores transitions at the noise-free query `z = t q`, which is repeatable and less noisy than a draw."""
+
+    def __init__(self, prior: Prior, t_eval: float = T_EVAL, threads: int = 1) -> None:
+        self.prior, self.t_eval = prior, t_eval
+        self._session = open_session(jvp_graph(prior, t_eval), threads)
+
+    def jvp(self, z: Array, direction: Array) -> Array:
+        """The denoiser's Jacobian at each normalised, noisy pose, times that row's direction."""
+        z, direction = z.astype(np.float32, copy=False), direction.astype(np.float32, copy=False)
+        product = np.empty_like(direction)
+        for start in range(0, len(z), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            product[rows] = self._session.run(None, {"z": z[rows], "d": direction[rows]})[0]
+        return product
+
+    def transitions(self, before: Array, after: Array, still: float = STILL_STEP) -> Scores:
+        """Score the steps between two arrays of joint angles, (n, 29) each."""
+        mean, std = self.prior.weights["mean"], self.prior.weights["std"]
+        step = after - before
+        moving = np.einsum("ij,ij->i", step, step) >= still**2
+        direction = step[moving] / std
+        direction /= np.sqrt(np.einsum("ij,ij->i", direction, direction))[:, None] + 1e-6
+        product = self.jvp(self.t_eval * (before[moving] - mean) / std, direction)
+        scores = Scores(np.full(len(step), np.nan), np.zeros(step.shape, np.float32))
+        scores.pgs[moving] = np.einsum("ij,ij->i", product, product)
+        # The ideal denoiser passes a direction along which poses vary freely with the gain 1 / t.
+        scores.unexplained[moving] = direction - self.t_eval * product
+        return scores
+
+    def motion(self, joint_pos: Array) -> Array:
+        """PGS from each row to the next."""
+        return self.transitions(joint_pos[:-1], joint_pos[1:]).pgs
+
+
+class Calibration:
+    """The empirical distribution of a reference's own scores. Still transitions are left out."""
+
+    def __init__(self, reference_scores: Array) -> None:
+        self.scores = np.sort(reference_scores[~np.isnan(reference_scores)])
+
+    @property
+    def usable(self) -> bool:
+        return len(self.scores) >= MIN_CALIBRATION
+
+    def percentile(self, pgs: Array) -> Array:
+        """From 0 to 1. NaN for a still transition, and for all of them if the reference hardly moves."""
+        if not self.usable:
+            return np.full(np.shape(pgs), np.nan)
+        return np.where(np.isnan(pgs), np.nan, np.searchsorted(self.scores, pgs, "right") / len(self.scores))

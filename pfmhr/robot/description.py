@@ -1,0 +1,153 @@
+"""The G1 as MJCF and as URDF, generated from its table so that nothing has to be downloaded."""
+
+from collections.abc import Iterable
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+import numpy as np
+
+from pfmhr import rotations
+from pfmhr.robot import g1
+from pfmhr.robot.links import LINKS, Link
+
+_INERTIA_KEYS = ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")
+_GREY = "0.72 0.74 0.78 1"
+
+
+def _text(values: Iterable[float]) -> str:
+    return " ".join(f"{value:.10g}" for value in values)
+
+
+def _document(root: Element) -> str:
+    indent(root)
+    return tostring(root, encoding="unicode") + "\n"
+
+
+def _axis(link: Link) -> str:
+    return _text(np.eye(3)[link.axis])
+
+
+def _add_actuators(root: Element, motors: g1.Motors) -> None:
+    """29 position servos, whose gains the simulator sets, and then two speed limiters per joint.
+
+    A limiter is a brake that is idle up to the motor's top speed and cancels its full torque 5% above.
+    """
+    actuators = SubElement(root, "actuator")
+    for name, effort in zip(g1.JOINT_NAMES, motors.effort, strict=True):
+        SubElement(actuators, "position", name=name, joint=name, kp="0", forcerange=_text([-effort, effort]))
+    for sign, label in ((1, "forward"), (-1, "backward")):
+        for name, effort, speed in zip(g1.JOINT_NAMES, motors.effort, motors.speed, strict=True):
+            slope = effort / (0.05 * speed)
+            SubElement(
+                actuators,
+                "general",
+                name=f"{name}_{label}_limiter",
+                joint=name,
+                gainprm="0",
+                biastype="affine",
+                biasprm=_text([sign * slope * speed, 0, -slope]),
+                forcerange=_text(sorted([0, -2 * sign * effort])),
+            )
+
+
+def mjcf(variant: int = g1.DEFAULT_VARIANT, scene: bool = True) -> str:
+    """The free-floating robot. `scene` adds a floor and the actuators."""
+    motors = g1.motors(variant)
+    root = Element("mujoco", model="g1")
+    SubElement(root, "compiler", angle="radian")
+    bodies = {"": SubElement(root, "worldbody")}
+    for joint, link in enumerate(LINKS, start=-1):
+        body = SubElement(
+            bodies[link.parent], "body", name=link.name, pos=_text(link.pos), quat=_text(link.quat)
+        )
+        bodies[link.name] = body
+        SubElement(
+            body, "inertial", pos=_text(link.com), mass=str(link.mass), fullinertia=_text(link.inertia)
+        )
+        if link.joint:
+            SubElement(
+                body,
+                "joint",
+                name=link.joint,
+                axis=_axis(link),
+                range=_text(link.limits),
+                armature=str(motors.armature[joint]),
+                actuatorfrcrange=_text([-motors.effort[joint], motors.effort[joint]]),
+            )
+        else:
+            SubElement(body, "freejoint", name="floating_base_joint")
+    for shape in g1.SHAPES:
+        geom = SubElement(bodies[shape.body], "geom", name=shape.name, size=str(shape.radius), rgba=_GREY)
+        if shape.start == shape.end:
+            geom.attrib.update(type="sphere", pos=_text(shape.start))
+        else:
+            geom.attrib.update(type="capsule", fromto=_text(shape.start + shape.end))
+    contact = SubElement(root, "contact")
+    for first, second in g1.OVERLAPPING_BODIES:
+        SubElement(contact, "exclude", body1=first, body2=second)
+    if scene:
+        SubElement(root, "option", timestep="0.002", integrator="implicitfast", jacobian="sparse")
+        SubElement(bodies[""], "geom", name="floor", type="plane", size="0 0 0.05")
+        _add_actuators(root, motors)
+    return _document(root)
+
+
+def _rpy(quat: Iterable[float]) -> str:
+    unit = np.array(quat, dtype=float)
+    m = rotations.to_matrix(unit / np.linalg.norm(unit))
+    return _text([np.arctan2(m[2, 1], m[2, 2]), -np.arcsin(m[2, 0]), np.arctan2(m[1, 0], m[0, 0])])
+
+
+def _add_urdf_capsule(link: Element, shape: g1.Capsule) -> None:
+    """URDF has no capsule, so it is a cylinder between two spheres."""
+    x, y, z = along = np.subtract(shape.end, shape.start)
+    parts = [(end, "0 0 0", "sphere", {}) for end in dict.fromkeys([shape.start, shape.end])]
+    if along.any():
+        rpy = _text([0, np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)])
+        parts.append((shape.start + along / 2, rpy, "cylinder", {"length": _text([np.linalg.norm(along)])}))
+    for role in ("visual", "collision"):
+        for centre, rpy, kind, size in parts:
+            part = SubElement(link, role)
+            SubElement(part, "origin", xyz=_text(centre), rpy=rpy)
+            SubElement(SubElement(part, "geometry"), kind, size, radius=str(shape.radius))
+            if role == "visual":
+                SubElement(part, "material", name="shell")
+
+
+def _add_urdf_joint(root: Element, name: str, kind: str, parent: str, child: str, **origin: str) -> Element:
+    joint = SubElement(root, "joint", name=name, type=kind)
+    SubElement(joint, "origin", origin)
+    SubElement(joint, "parent", link=parent)
+    SubElement(joint, "child", link=child)
+    return joint
+
+
+def urdf(variant: int = g1.DEFAULT_VARIANT) -> str:
+    """The robot rooted at its pelvis, with a frame `imu_in_pelvis`."""
+    motors = g1.motors(variant)
+    root = Element("robot", name="g1")
+    SubElement(SubElement(root, "material", name="shell"), "color", rgba=_GREY)
+    for index, link in enumerate(LINKS, start=-1):
+        element = SubElement(root, "link", name=link.name)
+        inertial = SubElement(element, "inertial")
+        SubElement(inertial, "origin", xyz=_text(link.com))
+        SubElement(inertial, "mass", value=str(link.mass))
+        SubElement(inertial, "inertia", dict(zip(_INERTIA_KEYS, map(str, link.inertia), strict=True)))
+        for shape in g1.SHAPES:
+            if shape.body == link.name:
+                _add_urdf_capsule(element, shape)
+        if link.joint:
+            joint = _add_urdf_joint(
+                root, link.joint, "revolute", link.parent, link.name, xyz=_text(link.pos), rpy=_rpy(link.quat)
+            )
+            SubElement(joint, "axis", xyz=_axis(link))
+            SubElement(
+                joint,
+                "limit",
+                lower=str(link.limits[0]),
+                upper=str(link.limits[1]),
+                effort=str(motors.effort[index]),
+                velocity=str(motors.speed[index]),
+            )
+    SubElement(root, "link", name="imu_in_pelvis")
+    _add_urdf_joint(root, "imu_in_pelvis_joint", "fixed", "pelvis", "imu_in_pelvis", xyz=_text(g1.IMU_POS))
+    return _document(root)

@@ -1,0 +1,149 @@
+"""The G1's names, limits, motors by variant, and collision shapes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pfmhr.errors import InputError
+from pfmhr.robot.links import LINKS
+from pfmhr.rotations import Array
+
+BODY_NAMES = tuple(link.name for link in LINKS)
+JOINT_NAMES = tuple(link.joint for link in LINKS[1:])
+NUM_JOINTS = len(JOINT_NAMES)
+LOWER, UPPER = np.array([link.limits for link in LINKS[1:]]).T
+MASS = sum(link.mass for link in LINKS)
+GRAVITY = 9.81
+ISAAC_ORDER = (0, 6, 12, 1, 7, 13, 2, 8, 14, 3, 9, 15, 22, 4, 10, 16, 23, 5, 11, 17, 24, 18, 25, 19, 26, 20, 27, 21, 28)  # fmt: skip
+"""The SDK index of each joint in Isaac Lab's breadth-first order."""
+SIDES = ("left", "right")
+
+TORSO = "torso_link"
+FEET = tuple(f"{side}_ankle_roll_link" for side in SIDES)
+TRACKED_BODIES = (
+    "pelvis",
+    *(f"{side}_{part}_link" for side in SIDES for part in ("hip_roll", "knee", "ankle_roll")),
+    TORSO,
+    *(f"{side}_{part}_link" for side in SIDES for part in ("shoulder_roll", "elbow", "wrist_yaw")),
+)
+IMU_POS = np.array([0.04525, 0.0, -0.08339])
+"""The pelvis IMU in the pelvis frame. Its axes are the pelvis's."""
+
+
+def body_ids(names: tuple[str, ...]) -> list[int]:
+    return [BODY_NAMES.index(name) for name in names]
+
+
+def _other_side(name: str) -> str:
+    side, _, rest = name.partition("_")
+    return f"{SIDES[1 - SIDES.index(side)]}_{rest}" if side in SIDES else name
+
+
+MIRROR_JOINT = np.array([JOINT_NAMES.index(_other_side(name)) for name in JOINT_NAMES])
+"""Each joint's counterpart on the other side; waist joints are their own."""
+MIRROR_SIGN = np.array([1.0 if link.axis == 1 else -1.0 for link in LINKS[1:]])
+"""In a mirror image, pitch keeps its sign while roll and yaw change theirs."""
+
+
+class Motor(NamedTuple):
+    armature: float
+    effort: float
+    speed: float
+
+
+_7520_14 = Motor(0.010177520, 88.0, 32.0)
+_7520_22 = Motor(0.025101925, 139.0, 20.0)
+_5020 = Motor(0.003609725, 25.0, 37.0)
+# Two 5020s drive a linkage. Unitree's files give it 35 or 50 N m; the lower figure is the safe one.
+_5020_PAIR = Motor(2 * _5020.armature, 35.0, 30.0)
+_4010 = Motor(0.00425, 5.0, 22.0)
+# The 5010's rotor inertia is not published, so it takes the 4010's.
+_5010 = Motor(_4010.armature, 13.4, 27.0)
+
+_HIP_PITCH_AND_WRIST = {
+    5: (_7520_14, _4010),
+    11: (_7520_22, _4010),
+    13: (_7520_14, _5010),
+    15: (_7520_22, _5010),
+}
+VARIANTS = tuple(_HIP_PITCH_AND_WRIST)
+"""Supported values of the robot's `mode_machine`."""
+DEFAULT_VARIANT = 5
+
+
+@dataclass(frozen=True)
+class Motors:
+    """Per joint: reflected rotor inertia (kg m^2), torque limit (N m) and speed limit (rad/s)."""
+
+    armature: Array
+    effort: Array
+    speed: Array
+
+
+def motors(variant: int = DEFAULT_VARIANT) -> Motors:
+    if variant not in VARIANTS:
+        raise InputError(
+            f"Variant {variant} is not a G1 with 29 free joints. Give the robot's mode_machine, one of "
+            f"{', '.join(map(str, VARIANTS))}."
+        )
+    hip_pitch, wrist = _HIP_PITCH_AND_WRIST[variant]
+    leg = [hip_pitch, _7520_22, _7520_14, _7520_22, _5020_PAIR, _5020_PAIR]
+    waist = [_7520_14, _5020_PAIR, _5020_PAIR]
+    arm = [_5020] * 5 + [wrist] * 2
+    return Motors(*np.array(2 * leg + waist + 2 * arm).T.copy())
+
+
+class Capsule(NamedTuple):
+    """A collision shape in its link's frame; a sphere where the two ends coincide."""
+
+    body: str
+    name: str
+    start: tuple[float, float, float]
+    end: tuple[float, float, float]
+    radius: float
+
+
+SOLE_RADIUS = 0.005
+SOLE_POINTS = ((-0.05, 0.025, -0.03), (-0.05, -0.025, -0.03), (0.12, 0.03, -0.03), (0.12, -0.03, -0.03))
+"""Centres of the four small spheres on which each foot stands."""
+
+_LEFT_LIMBS = (
+    Capsule("hip_roll", "hip", (0.028, 0, 0), (0.028, 0, -0.08), 0.05),
+    Capsule("hip_yaw", "thigh", (0, 0, -0.04), (-0.07, 0, -0.175), 0.047),
+    Capsule("knee", "calf", (0.012, 0, -0.02), (0.012, 0, -0.14), 0.04),
+    Capsule("knee", "shin", (0.008, 0, -0.17), (0.004, 0, -0.27), 0.029),
+    Capsule("ankle_roll", "foot_outer", (-0.043, 0.012, -0.008), (0.118, 0.016, -0.008), 0.02),
+    Capsule("ankle_roll", "foot_inner", (-0.043, -0.012, -0.008), (0.118, -0.016, -0.008), 0.02),
+    *(Capsule("ankle_roll", f"sole{i}", point, point, SOLE_RADIUS) for i, point in enumerate(SOLE_POINTS)),
+    Capsule("shoulder_roll", "shoulder", (0, 0.005, 0), (0, 0.005, -0.06), 0.03),
+    Capsule("shoulder_yaw", "upper_arm", (0.005, -0.002, 0), (0.012, -0.002, -0.08), 0.033),
+    Capsule("elbow", "forearm", (0, 0, -0.008), (0.1, 0, -0.01), 0.031),
+    Capsule("wrist_pitch", "wrist", (0, 0, 0), (0.046, 0, 0), 0.029),
+    Capsule("wrist_yaw", "hand", (0.06, -0.005, 0.008), (0.145, -0.015, 0.01), 0.027),
+)
+
+
+def _on_side(shape: Capsule, side: str) -> Capsule:
+    sign = 1 if side == "left" else -1
+    start, end = ((x, sign * y, z) for x, y, z in (shape.start, shape.end))
+    return Capsule(f"{side}_{shape.body}_link", f"{side}_{shape.name}", start, end, shape.radius)
+
+
+SHAPES = (
+    Capsule("pelvis", "pelvis", (0, 0, -0.085), (0, 0, -0.085), 0.065),
+    Capsule(TORSO, "chest_left", (0.008, 0.028, 0.07), (0.008, 0.033, 0.24), 0.071),
+    Capsule(TORSO, "chest_right", (0.008, -0.028, 0.07), (0.008, -0.033, 0.24), 0.071),
+    Capsule(TORSO, "head", (0.008, 0, 0.37), (0.008, 0, 0.42), 0.065),
+    *(_on_side(shape, side) for side in SIDES for shape in _LEFT_LIMBS),
+)
+OVERLAPPING_BODIES = tuple(
+    pair
+    for side in SIDES
+    for pair in (
+        ("pelvis", f"{side}_hip_roll_link"),
+        (f"{side}_knee_link", f"{side}_ankle_roll_link"),
+        (f"{side}_elbow_link", f"{side}_wrist_pitch_link"),
+    )
+)
+"""Neighbours whose simple shapes overlap although the real parts do not."""

@@ -1,0 +1,1 @@
+"""Between training and the robot: the simulated G1, validation and its report."""

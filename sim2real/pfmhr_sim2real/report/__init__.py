@@ -1,0 +1,1 @@
+"""The validation report, as JSON and as one self-contained page."""

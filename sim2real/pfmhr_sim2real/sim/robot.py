@@ -1,0 +1,106 @@
+"""The simulated robot: PD servos in, encoders and the pelvis IMU out."""
+
+import copy
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from pfmhr import CONTROL_DT, rotations
+from pfmhr.control.signals import Command
+from pfmhr.robot import g1
+from pfmhr.rotations import Array
+
+_SERVOS = slice(g1.NUM_JOINTS)
+
+
+@dataclass(frozen=True, eq=False)
+class Physique:
+    """How one simulated robot, its floor and its cable differ from the nominal ones."""
+
+    friction: float = 1.0
+    mass_scale: float = 1.0
+    torso_com_shift: Array = field(default_factory=lambda: np.zeros(3))
+    stiffness_scale: Array = field(default_factory=lambda: np.ones(g1.NUM_JOINTS))
+    damping_scale: Array = field(default_factory=lambda: np.ones(g1.NUM_JOINTS))
+    delay: float = 0.0
+    """From a command's sending to its taking effect, in seconds; rounded to the physics step."""
+
+
+class SimulatedG1:
+    def __init__(self, model: Any, physique: Physique) -> None:
+        self.model = model = copy.copy(model)
+        self.data = mujoco.MjData(model)
+        self._physique = physique
+        model.geom_friction[:, 0] = model.pair_friction[:, :2] = physique.friction
+        model.body_mass[:] *= physique.mass_scale
+        model.body_inertia[:] *= physique.mass_scale
+        model.body_ipos[model.joint("waist_pitch_joint").bodyid[0]] += physique.torso_com_shift
+        mujoco.mj_setConst(model, self.data)
+        self._qpos_ids = np.array([model.joint(name).qposadr[0] for name in g1.JOINT_NAMES])
+        self._pose_ids = np.concatenate([np.arange(7), self._qpos_ids])
+        self._dof_ids = np.array([model.joint(name).dofadr[0] for name in g1.JOINT_NAMES])
+        self._substeps = round(CONTROL_DT / model.opt.timestep)
+        self._delay_periods, self._delay_substeps = divmod(
+            round(physique.delay / model.opt.timestep), self._substeps
+        )
+        self._in_flight: deque[Command] = deque()
+        self._applied: Command | None = None
+        self._qpos, self._qvel, self._torque = self.data.qpos, self.data.qvel, self.data.qfrc_actuator
+        self.peak_torque = np.zeros(g1.NUM_JOINTS)
+        """Per joint, the larger of the torques just after the last command took effect and at the step's end."""
+
+    def place(self, pose: Array, root_lin_vel: Array, root_ang_vel: Array, joint_vel: Array) -> None:
+        """Set the pose (position, quaternion, joints) and world-frame velocities, lifted clear of the floor."""
+        self._qpos[self._pose_ids] = pose
+        self._qvel[:3], self._qvel[3:6] = root_lin_vel, root_ang_vel @ rotations.to_matrix(pose[3:7])
+        self._qvel[self._dof_ids] = joint_vel
+        mujoco.mj_forward(self.model, self.data)
+        contacts = self.data.contact
+        on_floor = (self.model.geom_type[contacts.geom] == int(mujoco.mjtGeom.mjGEOM_PLANE)).any(axis=1)
+        self._qpos[2] -= contacts.dist[on_floor].min(initial=0.0)
+        mujoco.mj_forward(self.model, self.data)
+
+    def readings(self) -> Array:
+        """The `values` of a `RobotState`, without noise."""
+        qpos, qvel, dofs = self._qpos, self._qvel, self._dof_ids
+        return np.concatenate(
+            [qpos[self._qpos_ids], qvel[dofs], self._torque[dofs], qpos[3:7], qvel[3:6], self.data.sensordata]
+        )
+
+    def true_pose(self) -> Array:
+        """Pelvis position, quaternion and joint angles. For judging and drawing; never for control."""
+        return self._qpos[self._pose_ids]
+
+    @property
+    def diverged(self) -> bool:
+        return bool(self.data.warning.number.any())
+
+    def push(self, velocity: Array) -> None:
+        self._qvel[:3] += velocity
+
+    def _apply(self, command: Command) -> None:
+        last, self._applied = self._applied, command
+        if last is None or last.stiffness is not command.stiffness or last.damping is not command.damping:
+            stiffness = command.stiffness * self._physique.stiffness_scale
+            self.model.actuator_gainprm[_SERVOS, 0] = stiffness
+            self.model.actuator_biasprm[_SERVOS, 1] = -stiffness
+            self.model.actuator_biasprm[_SERVOS, 2] = -command.damping * self._physique.damping_scale
+        self.data.ctrl[_SERVOS] = command.target
+
+    def step(self, command: Command) -> None:
+        """Send `command` and advance one control period. Until the first one arrives, the pose is held."""
+        if self._applied is None:
+            self._apply(Command(self._qpos[self._qpos_ids], command.stiffness, command.damping, command.mode))
+        self._in_flight.append(command)
+        if self._delay_substeps:
+            mujoco.mj_step(self.model, self.data, self._delay_substeps)
+        if len(self._in_flight) > self._delay_periods:
+            self._apply(self._in_flight.popleft())
+        mujoco.mj_step(self.model, self.data)
+        first = np.abs(self._torque[self._dof_ids])
+        if remaining := self._substeps - self._delay_substeps - 1:
+            mujoco.mj_step(self.model, self.data, remaining)
+        self.peak_torque = np.maximum(first, np.abs(self._torque[self._dof_ids]))

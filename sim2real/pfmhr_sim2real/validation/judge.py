@@ -1,0 +1,60 @@
+"""Comparing the simulator's true poses with the reference."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pfmhr import rotations, trial_rule
+from pfmhr.motion.clip import Reference
+from pfmhr.robot import g1
+from pfmhr.robot.kinematics import body_poses
+from pfmhr.rotations import Array
+
+_TRACKED = g1.body_ids(g1.TRACKED_BODIES)
+
+
+class Failure(NamedTuple):
+    frame: int
+    kind: str
+    """"height", "tilt", "drift", "guard" or "diverged"."""
+    detail: str
+
+
+class Judgement(NamedTuple):
+    joint_error: Array
+    """Per step, the RMS over joints, in rad."""
+    body_error: Array
+    """Per step, the mean over 14 bodies, relative to the anchor and with headings aligned, in m."""
+    failure: Failure | None
+
+
+class Judge:
+    def __init__(self, reference: Reference, anchor: str) -> None:
+        self._reference = reference
+        self._anchor = g1.BODY_NAMES.index(anchor)
+        self._allowed_drift = trial_rule.allowed_drift(reference.bodies.pos[:, self._anchor])
+
+    def __call__(self, first_frame: int, poses: Array) -> Judgement:
+        """Judge consecutive poses (position, quaternion, joints) in the reference's own world frame."""
+        frames, anchor = slice(first_frame, first_frame + len(poses)), self._anchor
+        pos, rot = body_poses(poses[:, :3], poses[:, 3:7], poses[:, 7:])
+        ref_pos, ref_rot = (part[frames] for part in self._reference.bodies)
+        turn = rotations.to_matrix(
+            rotations.about_z(rotations.heading_offset(rot[:, anchor], ref_rot[:, anchor]))
+        )
+        relative = (pos[:, _TRACKED] - pos[:, anchor, None]) @ turn
+        body_error = np.linalg.norm(relative - (ref_pos[:, _TRACKED] - ref_pos[:, anchor, None]), axis=-1)
+        joint_error = np.sqrt(np.square(poses[:, 7:] - self._reference.joint_pos[frames]).mean(axis=1))
+
+        offset = pos[:, anchor] - ref_pos[:, anchor]
+        tilt = np.abs(rot[:, anchor, 2, 2] - ref_rot[:, anchor, 2, 2])
+        failures = [
+            Failure(first_frame + int(broken[0]), kind, words.format(error[broken[0]]))
+            for kind, error, limit, words in (
+                ("height", np.abs(offset[:, 2]), trial_rule.MAX_HEIGHT_ERROR, "height off by {:.2f} m"),
+                ("tilt", tilt, trial_rule.MAX_TILT_ERROR, "tilt off by {:.2f}"),
+                ("drift", np.hypot(*offset[:, :2].T), self._allowed_drift[frames], "drifted {:.2f} m"),
+            )
+            if len(broken := np.flatnonzero(~(error <= limit)))
+        ]
+        return Judgement(joint_error, body_error.mean(axis=1), min(failures, default=None))

@@ -1,0 +1,1 @@
+"""Training the pose prior by flow matching."""

@@ -1,0 +1,83 @@
+"""The denoiser: a residual MLP with adaLN-Zero on the noise level, predicting the clean pose."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import layer_norm, silu
+
+from pfmhr.prior.file import TIME_FEATURES, TIME_WIDTH, Prior
+from pfmhr.prior.graph import NORM_EPSILON, gaussian_posterior
+from pfmhr.robot.g1 import NUM_JOINTS
+
+MIN_STD = 0.02
+"""In rad. Keeps a joint that the corpus never moves from dominating every direction."""
+
+
+def _zero_linear(inputs: int, outputs: int) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def _modulate(hidden: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
+    return torch.addcmul(shift, layer_norm(hidden, hidden.shape[-1:], eps=NORM_EPSILON), 1 + scale)
+
+
+class Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.modulation = _zero_linear(TIME_WIDTH, 3 * width)
+        self.first = nn.Linear(width, width)
+        self.second = nn.Linear(width, width)
+
+    def forward(self, hidden: Tensor, time: Tensor) -> Tensor:
+        shift, scale, gate = self.modulation(time).chunk(3, dim=-1)
+        return torch.addcmul(hidden, gate, self.second(silu(self.first(_modulate(hidden, shift, scale)))))
+
+
+class Denoiser(nn.Module):
+    """It starts as the exact denoiser of the corpus's Gaussian fit, and the MLP learns what that misses."""
+
+    mean: Tensor
+    std: Tensor
+    axes: Tensor
+    variances: Tensor
+    frequencies: Tensor
+
+    def __init__(self, blocks: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(NUM_JOINTS))
+        self.register_buffer("std", torch.ones(NUM_JOINTS))
+        self.register_buffer("axes", torch.eye(NUM_JOINTS))
+        self.register_buffer("variances", torch.ones(NUM_JOINTS))
+        self.register_buffer("frequencies", torch.logspace(0, 1.5, TIME_FEATURES // 2))
+        self.time = nn.Linear(TIME_FEATURES, TIME_WIDTH)
+        self.input = nn.Linear(NUM_JOINTS, width)
+        self.blocks = nn.ModuleList(Block(width) for _ in range(blocks))
+        self.modulation = _zero_linear(TIME_WIDTH, 2 * width)
+        self.output = _zero_linear(width, NUM_JOINTS)
+
+    @classmethod
+    def from_prior(cls, prior: Prior) -> "Denoiser":
+        network = cls(prior.blocks, prior.width)
+        network.load_state_dict({name: torch.tensor(array) for name, array in prior.weights.items()})
+        return network
+
+    def fit_statistics(self, poses: Tensor) -> None:
+        self.mean, self.std = poses.mean(0), poses.std(0).clamp(min=MIN_STD)
+        variances, self.axes = torch.linalg.eigh(self.normalise(poses).T.cov())
+        self.variances = variances.clamp(min=1e-4)
+
+    def normalise(self, poses: Tensor) -> Tensor:
+        return (poses - self.mean) / self.std
+
+    def forward(self, z: Tensor, t: Tensor) -> Tensor:
+        """The clean pose behind `z`. `t` is (..., 1), and is broadcast over the poses."""
+        phases = t * self.frequencies
+        time = silu(self.time(torch.cat([phases.cos(), phases.sin()], dim=-1)))
+        hidden = self.input(z)
+        for block in self.blocks:
+            hidden = block(hidden, time)
+        correction = self.output(_modulate(hidden, *self.modulation(time).chunk(2, dim=-1)))
+        gain, spread = gaussian_posterior(self.variances, t)
+        return (gain * (z @ self.axes) + spread * correction) @ self.axes.T
