@@ -1,1 +1,1 @@
-"""The `pfmhr` command."""
+"""The `pfmhr` command. Each verb is a thin module that imports its machinery only when it runs."""

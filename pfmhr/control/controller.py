@@ -31,8 +31,7 @@ class Controller:
         """Set the clip that the next start plays."""
         if self.running:
             raise Refused("a clip is playing; stop it first")
-        _ = reference.bodies, reference.command  # computed now, so that the first step is not late
-        self.reference = reference
+        self.reference = reference.prepared()
 
     def start(self) -> None:
         """Play the clip from its first frame, from wherever the next state finds the robot."""

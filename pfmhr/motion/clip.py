@@ -1,12 +1,13 @@
 """A motion at its own frame rate, and the 50 Hz reference that a policy follows."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from pfmhr import CONTROL_DT, CONTROL_HZ, rotations
+from pfmhr.robot import g1
 from pfmhr.robot.kinematics import BodyPoses, body_poses
 from pfmhr.rotations import Array
 
@@ -33,6 +34,25 @@ class Reference:
 
     def __len__(self) -> int:
         return len(self.joint_pos)
+
+    @classmethod
+    def from_poses(cls, root_pos: Array, root_quat: Array, joint_pos: Array) -> "Reference":
+        return cls(root_pos, root_quat, joint_pos, linear_velocity(joint_pos))
+
+    def prepared(self) -> "Reference":
+        """Compute now what a control step reads, so that the first step is not late."""
+        _ = self.bodies, self.command
+        return self
+
+    def mirrored(self) -> "Reference":
+        """The same motion with left and right exchanged."""
+        joints = (values[:, g1.MIRROR_JOINT] * g1.MIRROR_SIGN for values in (self.joint_pos, self.joint_vel))
+        return Reference(self.root_pos * (1, -1, 1), self.root_quat * (1, -1, 1, -1), *joints)
+
+    def grounded(self) -> "Reference":
+        """Raised or lowered as a whole, so that it stands on the floor whenever it is not in the air."""
+        clearance = np.quantile(self.bodies.lowest_point(), 0.25)
+        return replace(self, root_pos=self.root_pos - (0, 0, clearance))
 
     @cached_property
     def bodies(self) -> BodyPoses:
@@ -83,6 +103,5 @@ class Clip:
         def blend(values: Array) -> Array:
             return values[before] + (values[before + 1] - values[before]) * fraction[:, None]
 
-        joint_pos = blend(self.joint_pos)
         root_quat = rotations.slerp(self.root_quat[before], self.root_quat[before + 1], fraction)
-        return Reference(blend(self.root_pos), root_quat, joint_pos, linear_velocity(joint_pos))
+        return Reference.from_poses(blend(self.root_pos), root_quat, blend(self.joint_pos))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from pfmhr import CONTROL_DT
+from pfmhr import CONTROL_DT, CONTROL_HZ
 from pfmhr.errors import InputError
 from pfmhr.files import read_bytes
 from pfmhr.motion.clip import Clip
@@ -13,11 +13,21 @@ from pfmhr.motion.gmr_clip import read_gmr
 MAX_CLIP_MB = 500
 MAX_CLIP_SECONDS = 4 * 3600
 FPS_RANGE = (5, 1000)
+BUILT_IN = ("pfmhr:demo", "pfmhr:stand")
 _READERS = {".csv": read_csv, ".tsv": read_csv, ".pkl": read_gmr}
+
+
+def _built_in(name: str) -> Clip:
+    from pfmhr.motion import demo, standing  # these import pinocchio, which reading a file does not need
+
+    reference = demo.demo_reference() if name == "pfmhr:demo" else standing.standing(10.0)
+    return Clip(CONTROL_HZ, reference.root_pos, reference.root_quat, reference.joint_pos)
 
 
 def load_clip(path: str | Path, fps: float | None = None) -> Clip:
     """Read a clip. `fps` is the file's own rate, for formats that do not store it; a stored rate wins."""
+    if str(path) in BUILT_IN:
+        return _built_in(str(path))
     path = Path(path)
     if fps is not None and not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
         raise InputError(f"--fps {fps:g} is not a frame rate. Give {FPS_RANGE[0]} to {FPS_RANGE[1]}.")

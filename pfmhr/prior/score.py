@@ -27,9 +27,9 @@ class Scores(NamedTuple):
 class Scorer:
     """Scores transitions at the noise-free query `z = t q`, which is repeatable and less noisy than a draw."""
 
-    def __init__(self, prior: Prior, t_eval: float = T_EVAL, threads: int = 1) -> None:
+    def __init__(self, prior: Prior, t_eval: float = T_EVAL, threads: int = 1, fast: bool = False) -> None:
         self.prior, self.t_eval = prior, t_eval
-        self._session = open_session(jvp_graph(prior, t_eval), threads)
+        self._session = open_session(jvp_graph(prior, t_eval), threads, fast)
 
     def jvp(self, z: Array, direction: Array) -> Array:
         """The denoiser's Jacobian at each normalised, noisy pose, times that row's direction."""

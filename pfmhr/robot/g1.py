@@ -147,3 +147,10 @@ OVERLAPPING_BODIES = tuple(
     )
 )
 """Neighbours whose simple shapes overlap although the real parts do not."""
+
+
+_STANDING_LEG = (-0.312, 0.0, 0.0, 0.669, -0.363, 0.0)
+STANDING_POSE = np.array(
+    [*_STANDING_LEG, *_STANDING_LEG, 0, 0, 0, 0.2, 0.2, 0, 0.6, 0, 0, 0, 0.2, -0.2, 0, 0.6, 0, 0, 0]
+)
+"""Knees slightly bent: the default pose of BeyondMimic's and mjlab's policies, and of ours."""

@@ -24,6 +24,11 @@ class BodyPoses(NamedTuple):
         index = g1.BODY_NAMES.index(body)
         return self.pos[:, index, None] + np.asarray(local) @ self.rot[:, index].swapaxes(-1, -2)
 
+    def lowest_point(self) -> Array:
+        """Per frame, the height of the lowest point of the collision shapes."""
+        ends = [self.points(s.body, (s.start, s.end))[..., 2].min(axis=1) - s.radius for s in g1.SHAPES]
+        return np.min(ends, axis=0)
+
 
 def body_poses(root_pos: Array, root_quat: Array, joint_pos: Array) -> BodyPoses:
     """Every body's pose in each frame. Per frame this is far cheaper than calling pinocchio in a loop."""

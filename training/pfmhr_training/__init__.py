@@ -1,1 +1,1 @@
-"""Training with torch: the pose prior."""
+"""Training with torch: the pose prior, and tracking policies with PPO."""

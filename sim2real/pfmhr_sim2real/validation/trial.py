@@ -7,13 +7,14 @@ import numpy as np
 
 from pfmhr import CONTROL_DT, CONTROL_HZ, rotations
 from pfmhr.control import signals
+from pfmhr.control.controller import Controller
 from pfmhr.control.signals import Command, Mode, RobotState
 from pfmhr.motion.clip import Reference
 from pfmhr.robot import g1
 from pfmhr.rotations import Array
 from pfmhr_sim2real.sim.robot import Physique, SimulatedG1
+from pfmhr_sim2real.validation.case import Case
 from pfmhr_sim2real.validation.judge import Failure, Judge
-from pfmhr_sim2real.validation.profile import Profile
 
 _STRETCH = 50
 """Steps simulated between two looks by the judge. A trial still ends at its first bad frame."""
@@ -63,13 +64,16 @@ def _placed_robot(model: Any, physique: Physique, reference: Reference, heading:
     return robot
 
 
-def run_trial(
-    driver: Driver, model: Any, reference: Reference, anchor: str, profile: Profile, seed: int, index: int
-) -> Trial:
+def run_trial(case: Case, index: int, driver: Driver | None = None) -> Trial:
     """Trial `index` is the same for a given seed, however many are run and in whatever order."""
-    rng = np.random.default_rng([seed, index])
+    reference, profile = case.reference, case.profile
+    driver = driver or Controller(case.policy, reference)
+    rng = np.random.default_rng([case.seed, index])
     heading, physique = profile.heading * rng.uniform(-1, 1), profile.draw_physique(rng)
-    robot, judge = _placed_robot(model, physique, reference, heading), Judge(reference, anchor)
+    robot, judge = (
+        _placed_robot(case.model, physique, reference, heading),
+        Judge(reference, case.policy.spec.anchor),
+    )
     push_period = round(profile.push_interval * CONTROL_HZ)
     push_phase = rng.integers(push_period)  # so that the trials together push at every moment of the clip
 

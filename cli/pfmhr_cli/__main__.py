@@ -1,0 +1,3 @@
+from pfmhr_cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,42 @@
+"""Argument parsing and exit status: 0 for success or PASS, 1 for FAIL, 2 for bad input."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from pfmhr.errors import InputError
+from pfmhr_cli import demo, prior, train, validate
+
+_EXTRAS = dict.fromkeys(("pydantic", "rsl_rl", "tensorboard", "tensordict", "torch"), "train")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pfmhr",
+        description="Train, prove and run motion-tracking policies on the Unitree G1.",
+        epilog="Exit status: 0 success or PASS, 1 FAIL, 2 bad input.",
+    )
+    verbs = parser.add_subparsers(required=True, metavar="COMMAND")
+    for verb in (demo, train, validate, prior):
+        verb.register(verbs)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    try:
+        return args.run(args)
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename or 'a file'}: {error.strerror}. Check the path, its permissions and the free space."
+    except ModuleNotFoundError as error:
+        extra = _EXTRAS.get(str(error.name))
+        if extra is None:
+            raise
+        message = f"this command needs {error.name}. In the pfmhr checkout, run: pip install '.[{extra}]'"
+    except KeyboardInterrupt:
+        print("pfmhr: interrupted", file=sys.stderr)
+        return 130
+    print(f"pfmhr: {message}", file=sys.stderr)
+    return 2

@@ -1,0 +1,41 @@
+"""Options that several verbs share."""
+
+import argparse
+from pathlib import Path
+from typing import Any, TypeAlias
+
+Verbs: TypeAlias = "argparse._SubParsersAction[Any]"
+
+
+def add_verb(verbs: Verbs, name: str, summary: str, run: Any = None) -> argparse.ArgumentParser:
+    parser = verbs.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    if run:
+        parser.set_defaults(run=run)
+    return parser
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def add_fps(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fps", type=float, metavar="F", help="the clip's frame rate, if its file does not store it"
+    )
+
+
+def add_prior(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--prior", type=Path, metavar="FILE", help="the pose prior (default: the bundled one)"
+    )
+
+
+def add_variant(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--variant",
+        type=int,
+        metavar="V",
+        help=f"the robot's mode_machine: 5, 11, 13 or 15 (default: {default})",
+    )

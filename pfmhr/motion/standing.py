@@ -1,0 +1,87 @@
+"""Standing still, and the step that leads from standing into a clip and back out of it."""
+
+import numpy as np
+
+from pfmhr import CONTROL_DT, CONTROL_HZ, rotations
+from pfmhr.errors import InputError
+from pfmhr.motion.clip import Reference
+from pfmhr.robot import g1
+from pfmhr.robot.leg_ik import place_feet
+from pfmhr.rotations import Array
+
+HOLD_SECONDS = 0.5
+LEAD_SECONDS = 1.2
+STEP_HEIGHT = 0.06
+_MOMENTUM_SECONDS = 0.15
+"""The clip's first velocities build up over about this long."""
+_FEET = g1.body_ids(g1.FEET)
+
+
+def ease(phase: Array) -> Array:
+    """From 0 to 1 with no speed or acceleration at either end; constant outside."""
+    x = np.clip(phase, 0, 1)
+    return x**3 * (10 - 15 * x + 6 * x**2)
+
+
+def standing(seconds: float) -> Reference:
+    """The standing pose at the origin, facing along x."""
+    frames = round(seconds * CONTROL_HZ)
+    rows = (np.tile(row, (frames, 1)) for row in (np.zeros(3), [1.0, 0, 0, 0], g1.STANDING_POSE))
+    return Reference.from_poses(*rows).grounded()
+
+
+def _lead_in(clip: Reference, end_name: str) -> list[Array]:
+    """Root positions, quaternions and joint angles from standing up to the frame before `clip`'s first.
+
+    The foot that carries the clip's first frame is in place from the start, and the other steps to its own.
+    """
+    foot_pos, foot_rot = (part[:2, _FEET] for part in clip.bodies)
+    support = int(foot_pos[0, :, 2].argmin())
+    if clip.root_pos[0, 2] - foot_pos[0, support, 2] < 0.3 or clip.bodies.rot[0, 0, 2, 2] < 0.3:
+        raise InputError(
+            f"the robot is not on its feet at the clip's {end_name}, so no step leads there from standing. "
+            "Choose other frames with --start and --end, or train with --no-lead."
+        )
+    stand = standing(HOLD_SECONDS)
+    heading = rotations.about_z(rotations.heading_offset(foot_rot[0, support], np.eye(3)))
+    stand_feet = stand.bodies.pos[0, _FEET] @ rotations.to_matrix(heading).T
+    shift = (foot_pos[0, support] - stand_feet[support]) * (1, 1, 0)
+    stand_feet += shift
+
+    time = np.arange(-round((HOLD_SECONDS + LEAD_SECONDS) * CONTROL_HZ), 0)[:, None] * CONTROL_DT
+    phase = 1 + time / LEAD_SECONDS
+    momentum = time * np.exp(-((time / _MOMENTUM_SECONDS) ** 2)) / CONTROL_DT
+
+    def blend(start: Array, frames: Array, weight: Array) -> Array:
+        return start + (frames[0] - start) * weight + (frames[1] - frames[0]) * momentum
+
+    def turn(frames: Array, weight: Array) -> Array:
+        spin = rotations.from_rotvec(rotations.difference(frames[0], frames[1]) * momentum)
+        return rotations.multiply(spin, rotations.slerp(heading, frames[0], weight[:, 0]))
+
+    root_pos = blend(stand.root_pos[0] + shift, clip.root_pos, ease(phase))
+    root_quat = turn(clip.root_quat, ease(phase))
+    swing = np.clip((phase - 0.55) / 0.45, 0, 1)
+    weights = [ease(swing)] * 2
+    feet = np.stack([blend(stand_feet[side], foot_pos[:, side], weights[side]) for side in range(2)], axis=1)
+    quats = np.stack(
+        [turn(rotations.from_matrix(foot_rot[:, side]), weights[side]) for side in range(2)], axis=1
+    )
+    stepping = min(float(np.linalg.norm(foot_pos[0, 1 - support] - stand_feet[1 - support])) / 0.08, 1.0)
+    feet[:, 1 - support, 2] += stepping * STEP_HEIGHT * np.sin(np.pi * swing[:, 0]) ** 2
+    lean = 0.5 * stepping * ease((phase - 0.15) / 0.5) * ease((1 - phase) / 0.35)
+    root_pos[:, :2] += lean * (stand_feet[support, :2] - root_pos[:, :2])
+
+    guess = np.clip(blend(g1.STANDING_POSE, clip.joint_pos, ease(phase)), g1.LOWER, g1.UPPER)
+    return [root_pos, root_quat, place_feet(root_pos, root_quat, guess, feet, rotations.to_matrix(quats))]
+
+
+def with_leads(clip: Reference) -> Reference:
+    """`clip`, which must be grounded, between a lead-in from standing and a lead-out to standing."""
+    poses = (clip.root_pos, clip.root_quat, clip.joint_pos)
+    before = _lead_in(clip, "start")
+    after = _lead_in(Reference.from_poses(*(part[:-3:-1] for part in poses)), "end")
+    parts = zip(before, poses, after, strict=True)
+    return Reference.from_poses(
+        *(np.concatenate([first, middle, last[::-1]]) for first, middle, last in parts)
+    )

@@ -1,0 +1,105 @@
+"""Finding the stretches of a run whose pose transitions are out of distribution."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pfmhr.motion.clip import Reference
+from pfmhr.prior.score import Calibration, Scorer
+from pfmhr.robot import g1
+from pfmhr.rotations import Array
+
+
+@dataclass(frozen=True)
+class MonitorSettings:
+    window: int = 20
+    """In control steps. One low score is weak evidence, so events are judged over a window."""
+    low_share: float = 0.6
+    """An event starts when this share of the window is low, and ends when half as much is."""
+    low_percentile: float = 0.05
+    noise_floor: float = 0.03
+    """In rad over all joints. The direction of a shorter step is mostly encoder noise, so it is not scored."""
+
+
+@dataclass
+class Event:
+    """It starts at the first low transition of the window that raised it."""
+
+    time: float
+    frame: int
+    end_frame: int
+    percentile: float
+    """The median over that window's low transitions."""
+    joints: tuple[str, ...]
+    """The three whose movement the prior explains least."""
+
+    def __str__(self) -> str:
+        return (
+            f"out of distribution at {self.time:.2f} s, clip frame {self.frame}: "
+            f"percentile {100 * self.percentile:.1f}, mostly {', '.join(self.joints)}"
+        )
+
+
+class Readout(NamedTuple):
+    """Per pose fed, for the transition that led to it; NaN where that was not scored."""
+
+    pgs: Array
+    percentile: Array
+    events: list[Event]
+    """Those that began. An event's `end_frame` keeps growing while it lasts."""
+
+
+class _Low(NamedTuple):
+    time: float
+    frame: int
+    percentile: float
+    unexplained: Array
+
+
+class Monitor:
+    """Scores measured poses against the reference's own scores. It describes a run, and is not a guard."""
+
+    def __init__(self, scorer: Scorer, reference: Reference, settings: MonitorSettings | None = None) -> None:
+        self._scorer, self.settings = scorer, settings or MonitorSettings()
+        self.calibration = Calibration(scorer.motion(reference.joint_pos))
+        self.event: Event | None = None
+        """The event in progress."""
+        self._lows: deque[_Low] = deque()
+        self._last_frame, self._last_pose = -2, np.zeros(g1.NUM_JOINTS)
+
+    def feed(self, times: Array, frames: Array, joint_pos: Array) -> Readout:
+        """Take one or more poses with their clip frames. A restart or a lost pose is not a transition."""
+        before = np.vstack([self._last_pose, joint_pos[:-1]])
+        advance = np.diff(frames, prepend=self._last_frame)
+        before[advance != 1] = joint_pos[advance != 1]
+        scores = self._scorer.transitions(before, joint_pos, self.settings.noise_floor)
+        percentile = self.calibration.percentile(scores.pgs)
+        events = []
+        for row, frame in enumerate(frames.tolist()):
+            if advance[row] < 1:
+                self._lows.clear()
+            if percentile[row] < self.settings.low_percentile:
+                self._lows.append(_Low(float(times[row]), frame, percentile[row], scores.unexplained[row]))
+            if event := self._judge(frame):
+                events.append(event)
+        self._last_frame, self._last_pose = int(frames[-1]), joint_pos[-1].copy()
+        return Readout(scores.pgs, percentile, events)
+
+    def _judge(self, frame: int) -> Event | None:
+        lows, needed = self._lows, self.settings.low_share * self.settings.window
+        while lows and lows[0].frame <= frame - self.settings.window:
+            lows.popleft()
+        if self.event and len(lows) > needed / 2:
+            self.event.end_frame = lows[-1].frame
+        elif self.event:
+            self.event = None
+            lows.clear()
+        elif len(lows) >= needed:
+            blame = np.square([low.unexplained for low in lows]).sum(axis=0)
+            joints = tuple(g1.JOINT_NAMES[joint] for joint in np.argsort(-blame)[:3])
+            typical = float(np.median([low.percentile for low in lows]))
+            self.event = Event(lows[0].time, lows[0].frame, frame, typical, joints)
+            return self.event
+        return None

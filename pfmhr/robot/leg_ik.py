@@ -1,0 +1,37 @@
+"""Inverse kinematics of the legs, with pinocchio."""
+
+import numpy as np
+import pinocchio as pin
+
+from pfmhr.robot import g1
+from pfmhr.robot.kinematics import LiveKinematics
+from pfmhr.rotations import Array
+
+_ITERATIONS = 25
+_DAMPING = 1e-3 * np.eye(6)
+_WEIGHTS = np.array([1, 1, 1, 0.2, 0.2, 0.2])  # where an ankle is at its limit, position matters more
+
+
+def place_feet(
+    root_pos: Array, root_quat: Array, joint_pos: Array, foot_pos: Array, foot_rot: Array
+) -> Array:
+    """`joint_pos` with its legs bent to put the feet, (frames, 2, ...), as near their targets as they reach."""
+    kinematics, solved = LiveKinematics(), joint_pos.copy()
+    model, data = kinematics.model, kinematics.data
+    for frame, q in enumerate(solved):
+        for _ in range(_ITERATIONS):
+            kinematics.update(root_quat[frame], q)
+            pin.computeJointJacobians(model, data)
+            largest = 0.0
+            for side, foot in enumerate(g1.body_ids(g1.FEET)):
+                leg, pose = slice(6 * side, 6 * side + 6), kinematics.placements[foot]
+                offset = foot_pos[frame, side] - root_pos[frame] - pose.translation
+                error = _WEIGHTS * np.concatenate([offset, pin.log3(foot_rot[frame, side] @ pose.rotation.T)])
+                jacobian = pin.getJointJacobian(model, data, foot + 1, pin.LOCAL_WORLD_ALIGNED)[:, 6:][:, leg]
+                jacobian = _WEIGHTS[:, None] * jacobian
+                step = np.linalg.solve(jacobian.T @ jacobian + _DAMPING, jacobian.T @ error)
+                q[leg] = np.clip(q[leg] + step, g1.LOWER[leg], g1.UPPER[leg])
+                largest = max(largest, np.abs(step).max())
+            if largest < 1e-5:
+                break
+    return solved

@@ -1,0 +1,1 @@
+"""Launch files for pfmhr, and the MuJoCo simulator node."""

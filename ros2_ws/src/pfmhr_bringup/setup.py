@@ -1,0 +1,13 @@
+from setuptools import setup
+
+setup(
+    name="pfmhr_bringup",
+    version="0.1.0",
+    packages=["pfmhr_bringup"],
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/pfmhr_bringup"]),
+        ("share/pfmhr_bringup", ["package.xml"]),
+        ("share/pfmhr_bringup/launch", ["launch/sim2sim.launch.py"]),
+    ],
+    entry_points={"console_scripts": ["simulator = pfmhr_bringup.simulator_node:main"]},
+)

@@ -1,0 +1,109 @@
+"""What pfmhr's nodes share: declared parameters, diagnostics, and a clean life cycle."""
+
+import signal
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import InvalidParameterTypeException, InvalidParameterValueException
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.logging import get_logger
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from pfmhr.errors import InputError
+from pfmhr_policy import messages
+
+Value = TypeVar("Value", bool, int, float, str)
+
+
+class Interrupted(Exception):
+    """SIGINT or SIGTERM arrived while the node was waiting for something."""
+
+
+class PfmhrNode(Node):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.stopping = False
+        self._spinner = SingleThreadedExecutor()
+        self._spinner.add_node(self)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.create_timer(1.0, self.publish_status, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def setting(
+        self, name: str, default: Value, meaning: str, limits: tuple[float, float] | None = None
+    ) -> Value:
+        """Declare a parameter that is read once, at start-up, and return its value."""
+        descriptor = ParameterDescriptor(description=meaning, read_only=True)
+        if limits and isinstance(default, int):
+            descriptor.integer_range = [IntegerRange(from_value=int(limits[0]), to_value=int(limits[1]))]
+        elif limits:
+            span = FloatingPointRange(from_value=float(limits[0]), to_value=float(limits[1]))
+            descriptor.floating_point_range = [span]
+        try:
+            return self.declare_parameter(name, default, descriptor).value
+        except (InvalidParameterTypeException, InvalidParameterValueException):
+            within = f" from {limits[0]} to {limits[1]}" if limits else ""
+            raise InputError(
+                f"parameter '{name}' must be a {type(default).__name__}{within}. {meaning}"
+            ) from None
+
+    def policy_setting(self) -> str:
+        if path := self.setting("policy", "", "Path of the policy's ONNX file."):
+            return path
+        raise InputError("parameter 'policy' is not set. Give the path of an ONNX file.")
+
+    def clip_settings(self) -> tuple[str | None, float | None]:
+        motion = self.setting("motion", "", "A clip to follow instead of the policy's own.")
+        fps = self.setting("fps", 0.0, "The clip's frame rate, if its file does not store it.")
+        return motion or None, fps or None
+
+    def status(self) -> tuple[bytes, str, dict[str, Any]]:
+        """The level, summary and values for `/diagnostics`."""
+        return DiagnosticStatus.OK, "running", {}
+
+    def publish_status(self) -> None:
+        stamp_ns = self.get_clock().now().nanoseconds
+        self._diagnostics.publish(messages.diagnostics(stamp_ns, self.get_name(), *self.status()))
+
+    def spin_once(self, timeout: float) -> None:
+        if self.stopping:
+            raise Interrupted
+        self._spinner.spin_once(timeout)
+
+    def run(self) -> int:
+        """Work until done or interrupted, and return the exit status."""
+        while not self.stopping:
+            self._spinner.spin_once(0.2)
+        return 0
+
+
+def run_node(create: Callable[[], PfmhrNode]) -> None:
+    """A signal only sets a flag, so the node finishes its step and winds down with ROS still up."""
+    signals: list[int] = []
+    nodes: list[PfmhrNode] = []
+
+    def on_signal(number: int, _frame: Any) -> None:
+        signals.append(number)
+        for node in nodes:
+            node.stopping = True
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, on_signal)
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        nodes.append(create())
+        nodes[0].stopping = bool(signals)
+        status = nodes[0].run()
+    except (InputError, OSError) as error:
+        get_logger("pfmhr").fatal(str(error))
+        status = 2
+    finally:
+        for node in nodes:
+            node.destroy_node()
+        rclpy.try_shutdown()
+    sys.exit(status)

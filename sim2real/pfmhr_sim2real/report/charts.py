@@ -1,0 +1,45 @@
+"""Geometry for the page's SVG charts, which all share the clip's time axis."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pfmhr import CONTROL_DT
+from pfmhr.rotations import Array
+
+LEFT, RIGHT, TOP, BOTTOM = 48, 990, 8, 108
+_MAX_POINTS = 900
+
+
+def _ticks(top: float, most: int) -> list[float]:
+    decade = 10 ** math.floor(math.log10(top / most))
+    step = next(decade * factor for factor in (1, 2, 5, 10) if top / (decade * factor) <= most)
+    return [round(step * index, 6) for index in range(int(top / step + 1e-9) + 1)]
+
+
+@dataclass(frozen=True)
+class Chart:
+    frames: int
+    top: float
+
+    def x(self, frame: Array | float) -> Array:
+        return np.round(LEFT + (RIGHT - LEFT) * np.divide(frame, self.frames - 1), 1)
+
+    def y(self, value: Array | float) -> Array:
+        return np.round(BOTTOM - (BOTTOM - TOP) * np.minimum(np.divide(value, self.top), 1), 1)
+
+    def time_ticks(self) -> list[tuple[float, Array]]:
+        return [(t, self.x(t / CONTROL_DT)) for t in _ticks((self.frames - 1) * CONTROL_DT, 12)]
+
+    def value_ticks(self) -> list[tuple[float, Array]]:
+        return [(value, self.y(value)) for value in _ticks(self.top, 4)]
+
+    def path(self, values: Array, keep: np.ufunc = np.fmax) -> str:
+        """A line with gaps at NaN. In a long clip, each point is the extreme that `keep` picks from its frames."""
+        starts = np.arange(0, len(values), math.ceil(self.frames / _MAX_POINTS))
+        points = keep.reduceat(values, starts)
+        drawn = ~np.isnan(points)
+        joined = drawn & np.concatenate([[False], drawn[:-1]])
+        parts = zip(self.x(starts[drawn]), self.y(points[drawn]), joined[drawn], strict=True)
+        return "".join(f"L{x:g} {y:g}" if join else f"M{x:g} {y:g}h0" for x, y, join in parts)

@@ -1,0 +1,91 @@
+"""Writing `report.json` and `report.html`, and the verdict for a terminal."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from pfmhr import CONTROL_DT
+from pfmhr.files import write_atomic
+from pfmhr.policy.load import Policy
+from pfmhr.prior.file import Prior
+from pfmhr.prior.monitor import Monitor, Readout
+from pfmhr.prior.score import Scorer
+from pfmhr_sim2real.report import charts
+from pfmhr_sim2real.report.data import report_data
+from pfmhr_sim2real.report.pictures import pictures
+from pfmhr_sim2real.validation.case import Case
+from pfmhr_sim2real.validation.summary import MAX_BODY_ERROR, Summary
+
+_CAVEATS = {
+    "nominal": "A nominal run has no noise, delay or pushes. It says nothing about robustness.",
+    "custom": "This is not the default profile, so it is not the verdict to trust a real robot to.",
+}
+
+
+def _page(summary: Summary, data: dict[str, Any], monitor: Monitor, readout: Readout) -> str:
+    worst = summary.worst
+    assert worst is not None
+    reached = summary.running > 0
+    mean_error = summary.error_sum[:, reached] / summary.running[reached]
+    failures = [result.failure.frame for result in summary.results if result.failure]
+    upright = len(summary.results) - np.bincount(failures, minlength=len(reached)).cumsum()
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return templates.get_template("report.html").render(
+        r=data,
+        name=summary.case.policy.path.name,
+        caveat=_CAVEATS.get(data["profile"]),
+        dt=CONTROL_DT,
+        box=charts,
+        chart=lambda top: charts.Chart(len(reached), float(top)),
+        lowest=np.fmin,
+        upright=upright.astype(float),
+        failures=failures,
+        mean_error=mean_error,
+        max_error=summary.error_max[:, reached],
+        max_body_error=MAX_BODY_ERROR,
+        worst=worst,
+        pictures=pictures(worst, summary.case.reference),
+        monitor=monitor,
+        percentile=readout.percentile,
+    )
+
+
+def default_folder(policy: Policy) -> Path:
+    """Policies are often all called `policy.onnx`, so the hash keeps their reports apart."""
+    return Path("out") / f"{policy.path.stem}-{policy.sha256[:8]}"
+
+
+def report_folder(case: Case, out: Path | None) -> Path:
+    """Create the folder now, so that a bad path is found before the trials and not after them."""
+    out = out or default_folder(case.policy)
+    out.mkdir(parents=True, exist_ok=True)
+    return out
+
+
+def write_report(summary: Summary, prior: Prior, out: Path) -> dict[str, Any]:
+    """Write both files into the folder `out`, and return the JSON's content."""
+    assert summary.worst is not None
+    monitor, frames = Monitor(Scorer(prior), summary.case.reference), np.arange(len(summary.worst))
+    readout = monitor.feed(frames * CONTROL_DT, frames, summary.worst.measured_joint_pos)
+    data = report_data(summary, prior, readout)
+    write_atomic(out / "report.html", _page(summary, data, monitor, readout).encode())
+    write_atomic(out / "report.json", json.dumps(data, indent=1, allow_nan=False).encode())
+    return data
+
+
+def verdict_text(data: dict[str, Any], out: Path) -> str:
+    lines = [
+        *data["reasons"],
+        *filter(None, [_CAVEATS.get(data["profile"])]),
+        f"Report: {out / 'report.html'}",
+    ]
+    return "\n  ".join([f"{data['verdict'].upper()}  {data['policy']} ({data['profile']} profile)", *lines])

@@ -1,0 +1,46 @@
+"""The check that training runs on its candidates: stricter than a verdict, and quick to say no."""
+
+import warnings
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pfmhr.motion.clip import Reference
+from pfmhr.policy.load import load_policy
+from pfmhr_sim2real.validation.case import make_case
+from pfmhr_sim2real.validation.profile import DEFAULT
+from pfmhr_sim2real.validation.run import run_trials
+from pfmhr_sim2real.validation.summary import MAX_BODY_ERROR
+
+TRIALS = 100
+MAX_FAILURES = 1
+"""A policy that only just passes 48 of 50 would often fail on other seeds, so it must pass 99 of 100."""
+_BODY_ERROR_MARGIN = 0.9
+
+
+def screen(path: Path, references: Sequence[Reference], seed: int) -> tuple[bool, int, int, float]:
+    """Whether the policy is good enough, the trials run, those that succeeded, and a score to rank it by.
+
+    The score is the log of the steps run per failure, less the body error in units of its limit.
+    """
+    policy, profile = load_policy(path), replace(DEFAULT, trials=-(-TRIALS // len(references)))
+    steps = failures = 0
+    errors: list[float] = []
+    accurate = True
+    for reference in references:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="joblib")  # it warns of the trials that are not needed
+            with closing(run_trials(make_case(policy, reference, profile=profile, seed=seed))) as trials:
+                for trial in trials:
+                    steps, failures = steps + len(trial), failures + bool(trial.failure)
+                    errors.append(trial.body_error.mean())
+                    if failures > MAX_FAILURES:
+                        break
+        accurate &= bool(np.mean(errors[-profile.trials :]) <= _BODY_ERROR_MARGIN * MAX_BODY_ERROR)
+        if failures > MAX_FAILURES:
+            break
+    score = np.log(steps / (failures + 1)) - np.mean(errors) / MAX_BODY_ERROR
+    return accurate and failures <= MAX_FAILURES, len(errors), len(errors) - failures, float(score)

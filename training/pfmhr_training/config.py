@@ -1,0 +1,74 @@
+"""A run's resolved configuration, and its file."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pydantic
+
+from pfmhr.errors import InputError
+from pfmhr.robot import g1
+from pfmhr_training.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    motions: tuple[str, ...]
+    recipe: Recipe
+    backend: Literal["mujoco", "isaaclab"] = "mujoco"
+    fps: float | None = None
+    start: float | None = None
+    end: float | None = None
+    leads: bool = True
+    """Add a lead-in from standing and a lead-out to standing."""
+    mirror: bool = False
+    """Also train on each clip's mirror image."""
+    variant: int = g1.DEFAULT_VARIANT
+    seed: int = 0
+    prior: str | None = None
+    init: str | None = None
+    """A weights file to start from, instead of the recipe's choice."""
+    format_version: Literal[1] = 1
+
+
+_CONFIG = pydantic.TypeAdapter(RunConfig)
+
+
+def to_json(config: RunConfig) -> bytes:
+    return _CONFIG.dump_json(config, indent=1)
+
+
+def _validated(data: Any, source: str) -> RunConfig:
+    try:
+        return _CONFIG.validate_python(data)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{source}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+
+
+def from_json(content: bytes, source: str) -> RunConfig:
+    try:
+        return _validated(json.loads(content), source)
+    except ValueError:
+        raise InputError(f"{source} is not JSON. Restore it, or start a new run.") from None
+
+
+def with_overrides(config: RunConfig, overrides: Sequence[str]) -> RunConfig:
+    """Apply settings such as `ppo.kl=0.02` to the recipe, and check the whole. Values are JSON or plain words."""
+    data = _CONFIG.dump_python(config, mode="json")
+    for override in overrides:
+        path, _, text = override.partition("=")
+        *parents, key = path.split(".")
+        section = data["recipe"]
+        for name in parents:
+            section = section.get(name) if isinstance(section, dict) else None
+        if not text or not isinstance(section, dict) or key not in section:
+            raise InputError(
+                f"--set {override}: give SETTING=VALUE, with a setting under 'recipe' in config.json."
+            )
+        try:
+            section[key] = json.loads(text)
+        except ValueError:
+            section[key] = text
+    return _validated(data, "bad setting")

@@ -1,0 +1,142 @@
+"""Writing a trained actor in BeyondMimic's ONNX format, so that stacks that know nothing of pfmhr run it."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import TensorProto, helper
+from torch import Tensor, nn
+
+from pfmhr import CONTROL_HZ, rotations
+from pfmhr.motion.clip import Reference, angular_velocity, linear_velocity
+from pfmhr.policy.metadata import FORMAT_VERSION, PolicySpec
+from pfmhr.robot import g1
+from pfmhr.rotations import Array
+from pfmhr.runtime import open_session
+from pfmhr_training.ppo.learner import Learner
+from pfmhr_training.task.task import MAX_ACTION
+
+_ACTIVATIONS = {nn.ELU: "Elu", nn.LeakyReLU: "LeakyRelu", nn.ReLU: "Relu", nn.Tanh: "Tanh"}
+_TOLERANCE = 2e-3
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def add(self, op: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
+        """Add a node and return its output's name. Inputs that are not names become float32 constants."""
+        names = []
+        for value in inputs:
+            if not isinstance(value, str):
+                array = np.asarray(value.detach().cpu() if isinstance(value, Tensor) else value, np.float32)
+                self.constants.append(
+                    onnx.numpy_helper.from_array(array, value := f"constant{len(self.constants)}")
+                )
+            names.append(value)
+        self.nodes.append(helper.make_node(op, names, [name or f"{op}{len(self.nodes)}"], **attributes))
+        return self.nodes[-1].output[0]
+
+
+def _affine(function: Callable[[Tensor], Tensor], size: int, device: str) -> tuple[Tensor, Tensor]:
+    """The matrix and offset of an affine function, read off its answers."""
+    answers = function(torch.eye(size + 1, size, device=device, dtype=torch.float64))
+    return answers[:size] - answers[size], answers[size]
+
+
+def _add_actor(graph: _Graph, learner: Learner) -> None:
+    actor, residual, task = learner.averaged_actor, learner.residual, learner.env.task
+    size = task.spec.observation_size
+    first, *layers = actor.mlp
+
+    def first_layer(obs: Tensor) -> Tensor:
+        inputs = actor.obs_normalizer(residual.features(obs) if residual else obs)
+        return inputs @ first.weight.double().T + first.bias
+
+    value = graph.add("Gemm", "obs", *_affine(first_layer, size, task.device))
+    for layer in layers:
+        if isinstance(layer, nn.Linear):
+            gain = residual.gain if residual and layer is layers[-1] else 1.0
+            value = graph.add("Gemm", value, layer.weight.T * gain, layer.bias * gain)
+        else:
+            value = graph.add(_ACTIVATIONS[type(layer)], value)
+    if residual:
+        value = graph.add(
+            "Add", value, graph.add("Gemm", "obs", *_affine(residual.base_action, size, task.device))
+        )
+    graph.add("Clip", value, -MAX_ACTION, MAX_ACTION, name="actions")
+
+
+def _clip_tables(reference: Reference) -> dict[str, Array]:
+    pos, rot = (part[:, g1.body_ids(g1.TRACKED_BODIES)] for part in reference.bodies)
+    quat = rotations.from_matrix(rot)
+    return {
+        "joint_pos": reference.joint_pos,
+        "joint_vel": reference.joint_vel,
+        "body_pos_w": pos,
+        "body_quat_w": quat,
+        "body_lin_vel_w": linear_velocity(pos),
+        "body_ang_vel_w": angular_velocity(quat),
+    }
+
+
+def joined(values: Iterable[Any]) -> str:
+    return ",".join(value if isinstance(value, str) else f"{value:.7g}" for value in values)
+
+
+def _metadata(spec: PolicySpec) -> dict[str, str]:
+    return {
+        "joint_names": joined(g1.JOINT_NAMES),
+        "joint_stiffness": joined(spec.stiffness),
+        "joint_damping": joined(spec.damping),
+        "default_joint_pos": joined(spec.default_joint_pos),
+        "action_scale": joined(spec.action_scale),
+        "command_names": "motion",
+        "observation_names": joined(spec.observation_names),
+        "observation_history_lengths": joined([1] * len(spec.observation_names)),
+        "anchor_body_name": spec.anchor,
+        "body_names": joined(spec.body_names),
+        "pfmhr_format_version": str(FORMAT_VERSION),
+        "control_rate_hz": str(CONTROL_HZ),
+        "robot_variant": str(spec.variant),
+    }
+
+
+def _check(content: bytes, learner: Learner) -> None:
+    """onnxruntime must give torch's actions on what the policy is observing now."""
+    session, observed = open_session(content), learner.observed[:32]
+    expected = learner.act(observed).clamp(-MAX_ACTION, MAX_ACTION).cpu().numpy()
+    feeds = ({"obs": row[None], "time_step": np.zeros((1, 1), np.float32)} for row in observed.cpu().numpy())
+    error = np.abs(np.concatenate([session.run(["actions"], feed)[0] for feed in feeds]) - expected).max()
+    if not error < _TOLERANCE:
+        raise RuntimeError(f"The exported policy differs from the trained one by {error}.")
+
+
+@torch.no_grad()
+def export_policy(learner: Learner, reference: Reference | None, extra_metadata: dict[str, str]) -> bytes:
+    """The ONNX file, with `reference` embedded if there is one. Normaliser and residual are in the graph."""
+    spec, graph = learner.env.task.spec, _Graph()
+    _add_actor(graph, learner)
+    shapes: dict[str, tuple[int, ...]] = {"actions": (g1.NUM_JOINTS,)}
+    if reference is not None:
+        clamped = graph.add("Clip", graph.add("Squeeze", "time_step", axes=[1]), 0, len(reference) - 1)
+        frame = graph.add("Cast", clamped, to=TensorProto.INT64)
+        for name, table in _clip_tables(reference).items():
+            shapes[graph.add("Gather", table, frame, name=name)] = table.shape[1:]
+    inputs, outputs = (
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, (1, *shape)) for name, shape in group.items()]
+        for group in ({"obs": (spec.observation_size,), "time_step": (1,)}, shapes)
+    )
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "policy", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", 11)],
+        ir_version=6,
+        producer_name="pfmhr",
+    )
+    helper.set_model_props(model, _metadata(spec) | extra_metadata)
+    content = model.SerializeToString()
+    _check(content, learner)
+    return content

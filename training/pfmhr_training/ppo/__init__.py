@@ -1,0 +1,1 @@
+"""rsl_rl's PPO, and what our recipe puts around it."""

@@ -1,0 +1,138 @@
+"""One iteration of rsl_rl's PPO at a time, so that the trainer can validate and save in between."""
+
+import copy
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import torch.distributed as distributed
+from rsl_rl.algorithms import PPO
+from rsl_rl.models import MLPModel
+from rsl_rl.storage import RolloutStorage
+from tensordict import TensorDict
+from torch import Tensor
+
+from pfmhr.robot import g1
+from pfmhr_training.backends.interface import Environment, Observations
+from pfmhr_training.ppo.residual import Residual
+from pfmhr_training.ppo.soap import Soap
+from pfmhr_training.recipe import PpoSettings
+
+_GROUPS = {"actor": ["actor"], "critic": ["critic"]}
+
+
+@contextmanager
+def _rounded_products(enabled: bool) -> Iterator[None]:
+    """bfloat16 inside matrix products, for the networks only: positions need all their digits."""
+    matmul: Any = torch.backends.mkldnn.matmul
+    before, matmul.fp32_precision = matmul.fp32_precision, "bf16" if enabled else "ieee"
+    try:
+        yield
+    finally:
+        matmul.fp32_precision = before
+
+
+class Learner:
+    def __init__(self, env: Environment, settings: PpoSettings) -> None:
+        self.env, self.settings = env, settings
+        task = env.task
+        self.residual = Residual(task.spec, settings.residual, task.device) if settings.residual else None
+        self._see(env.reset())
+        noise = {
+            "class_name": "GaussianDistribution",
+            "init_std": settings.initial_std,
+            "std_range": (settings.min_std, 3.0),
+        }
+        actor = MLPModel(
+            self._inputs, _GROUPS, "actor", g1.NUM_JOINTS, settings.actor, settings.activation, True, noise
+        )
+        critic = MLPModel(self._inputs, _GROUPS, "critic", 1, settings.critic, settings.activation, True)
+        with torch.no_grad():
+            if settings.residual:
+                actor.mlp[-1].weight *= 0.01
+                actor.mlp[-1].bias.zero_()
+        ranks = None
+        if distributed.is_initialized():
+            ranks = {"global_rank": distributed.get_rank(), "world_size": distributed.get_world_size()}
+        self.ppo = PPO(
+            actor,
+            critic,
+            RolloutStorage("rl", task.envs, settings.steps, self._inputs, [g1.NUM_JOINTS], task.device),
+            num_learning_epochs=settings.epochs,
+            num_mini_batches=settings.minibatches,
+            clip_param=settings.clip,
+            gamma=settings.gamma,
+            lam=settings.lam,
+            entropy_coef=settings.entropy,
+            learning_rate=settings.learning_rate,
+            desired_kl=settings.kl,
+            device=task.device,
+            multi_gpu_cfg=ranks,
+        )
+        if settings.optimiser == "soap":
+            groups = [
+                {"params": actor.parameters()},
+                {"params": critic.parameters(), "fixed_lr": settings.critic_learning_rate},
+            ]
+            self.ppo.optimizer = Soap(groups, settings.learning_rate)
+        if ranks:
+            self.ppo.broadcast_parameters()
+        self.averaged_actor = copy.deepcopy(actor)
+        """The actor that is exported."""
+
+    def _see(self, observations: Observations) -> None:
+        self.observed = observations[0]
+        actor, critic = map(self.residual.features, observations) if self.residual else observations
+        self._inputs = TensorDict({"actor": actor, "critic": critic}, [len(actor)])
+
+    def act(self, observed: Tensor) -> Tensor:
+        """The exported policy's actions."""
+        inputs = self.residual.features(observed) if self.residual else observed
+        output = self.averaged_actor(TensorDict({"actor": inputs}, [len(inputs)]))
+        return self.residual.action(observed, output) if self.residual else output
+
+    def iterate(self) -> dict[str, float]:
+        """Collect one batch, learn from it, and return figures for the logs."""
+        ppo, task, started = self.ppo, self.env.task, time.perf_counter()
+        with torch.no_grad():
+            for _ in range(self.settings.steps):
+                with _rounded_products(self.settings.bf16):
+                    actions = ppo.act(self._inputs)
+                if self.residual:
+                    actions = self.residual.action(self.observed, actions)
+                observations, outcome = self.env.step(actions)
+                self._see(observations)
+                ended = outcome.failed | outcome.timed_out
+                ppo.process_env_step(self._inputs, outcome.reward, ended, {"time_outs": outcome.timed_out})
+            ppo.compute_returns(self._inputs)
+        collected = time.perf_counter()
+        with _rounded_products(self.settings.bf16):
+            losses = ppo.update()
+        with torch.no_grad():
+            std = ppo.actor.distribution.std_param.clamp_(min=self.settings.min_std)
+            pairs = zip(
+                self.averaged_actor.state_dict().values(), ppo.actor.state_dict().values(), strict=True
+            )
+            for average, current in pairs:
+                if average.is_floating_point():
+                    average.lerp_(current, 1 - self.settings.averaging)
+        samples = task.envs * self.settings.steps
+        figures = {f"task/{name}": float(total) / samples for name, total in task.totals.items()}
+        task.totals.clear()
+        return (
+            figures
+            | {f"ppo/{name}_loss": loss for name, loss in losses.items()}
+            | {"ppo/learning_rate": ppo.learning_rate, "ppo/action_std": std.mean().item()}
+            | {"time/collect": collected - started, "time/learn": time.perf_counter() - collected}
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        extras = {"averaged_actor": self.averaged_actor.state_dict(), "starts": self.env.task.sampler.counts}
+        return self.ppo.save() | extras
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.ppo.load(state, None, strict=True)
+        self.averaged_actor.load_state_dict(state["averaged_actor"])
+        self.env.task.sampler.counts.copy_(state["starts"])

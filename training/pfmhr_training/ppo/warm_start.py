@@ -1,0 +1,70 @@
+"""A run's networks as a file from which another run can start."""
+
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from pfmhr.errors import InputError
+from pfmhr.files import read_bytes, write_atomic
+from pfmhr.policy.observations import TERMS
+from pfmhr_training.ppo.learner import Learner
+
+FORMAT_VERSION = "1"
+BUNDLED_TRACKER = Path(__file__).parent.parent / "assets" / "tracker.safetensors"
+_PER_INPUT = ("mlp.0.weight", "obs_normalizer._mean", "obs_normalizer._var", "obs_normalizer._std")
+
+
+def _networks(learner: Learner) -> nn.ModuleDict:
+    return nn.ModuleDict({"actor": learner.averaged_actor, "critic": learner.ppo.critic})
+
+
+def _kind(learner: Learner) -> dict[str, str]:
+    """What must match for weights to mean the same thing."""
+    settings = learner.settings
+    return {
+        "format_version": FORMAT_VERSION,
+        "activation": settings.activation,
+        "residual": str(settings.residual),
+    }
+
+
+def save_weights(learner: Learner, path: Path) -> None:
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in _networks(learner).state_dict().items()}
+    names = {"observation_names": ",".join(learner.env.task.spec.observation_names)}
+    write_atomic(path, safetensors.torch.save(tensors, _kind(learner) | names))
+
+
+def _widened(stored: Tensor, name: str, have: list[str], want: tuple[str, ...]) -> Tensor:
+    """Make room for observation terms that the stored network lacks. They start with no effect."""
+    sizes = [TERMS[term].size for term in have]
+    *known, privileged = stored.split([*sizes, stored.shape[1] - sum(sizes)], dim=1)
+    columns = dict(zip(have, known, strict=True))
+    filler = {"_var": 0.09, "_std": 0.3}.get(name.rpartition(".")[2], 0.0)
+    parts = [columns.get(term, torch.full((len(stored), TERMS[term].size), filler)) for term in want]
+    return torch.cat([*parts, privileged], dim=1)
+
+
+def load_weights(learner: Learner, path: Path) -> None:
+    """Take over everything but the exploration noise, which starts afresh."""
+    content = read_bytes(path, "weights", 500)
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            metadata = dict(file.metadata() or {})
+        have, want = metadata.pop("observation_names").split(","), learner.env.task.spec.observation_names
+        if metadata != _kind(learner):
+            raise ValueError
+        tensors = {
+            name: _widened(tensor, name, have, want) if name.endswith(_PER_INPUT) else tensor
+            for name, tensor in safetensors.torch.load(content).items()
+        }
+        tensors["actor.distribution.std_param"] = learner.ppo.actor.distribution.std_param.detach()
+        _networks(learner).load_state_dict(tensors)
+    except (safetensors.SafetensorError, KeyError, ValueError, RuntimeError):
+        raise InputError(
+            f"{path} does not hold weights for this recipe's networks. Give --init the weights.safetensors "
+            "of a run with the same networks, or train with --from-scratch."
+        ) from None
+    learner.ppo.actor.load_state_dict(learner.averaged_actor.state_dict())

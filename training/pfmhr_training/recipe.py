@@ -1,0 +1,178 @@
+"""Every setting of a training run, and the two named sets of them."""
+
+from dataclasses import dataclass, field, replace
+
+OBSERVATIONS = {
+    154: ("command", "motion_anchor_ori_b", "base_ang_vel", "joint_pos", "joint_vel", "actions"),
+    160: (
+        *("command", "motion_anchor_pos_b", "motion_anchor_ori_b", "base_lin_vel"),
+        *("base_ang_vel", "joint_pos", "joint_vel", "actions"),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Randomisation:
+    """Uniform ranges; single figures are bounds either way. Six-vectors are x, y, z, roll, pitch, yaw."""
+
+    friction: tuple[float, float] = (0.3, 1.6)
+    torso_com: tuple[float, ...] = (0.025, 0.05, 0.05)
+    joint_offset: float = 0.01
+    mass: float = 0.0
+    gains: float = 0.0
+    delay: tuple[float, float] = (0.0, 0.0)
+    push_interval: tuple[float, float] = (1.0, 3.0)
+    push: tuple[float, ...] = (0.5, 0.5, 0.2, 0.52, 0.52, 0.78)
+    start_pose: tuple[float, ...] = (0.05, 0.05, 0.01, 0.1, 0.1, 0.2)
+    start_velocity: tuple[float, ...] = (0.5, 0.5, 0.2, 0.52, 0.52, 0.78)
+    start_joints: float = 0.1
+    noise: dict[str, float] = field(
+        default_factory=lambda: {
+            "motion_anchor_pos_b": 0.25,
+            "motion_anchor_ori_b": 0.05,
+            "base_lin_vel": 0.5,
+            "base_ang_vel": 0.2,
+            "joint_pos": 0.01,
+            "joint_vel": 0.5,
+        }
+    )
+
+
+@dataclass(frozen=True)
+class PgsShaping:
+    """Tracking rewards are scaled by `exp(-alpha rho)`; `rho` rises from 0 at `p_good` to 1 at `p_bad`."""
+
+    alpha: float = 0.5
+    p_good: float = 0.05
+    p_bad: float = 0.01
+
+
+@dataclass(frozen=True)
+class TaskSettings:
+    """The defaults are BeyondMimic's."""
+
+    inputs: int = 154
+    substeps: int = 4
+    episode_seconds: float = 10.0
+    tracking: dict[str, tuple[float, float]] = field(
+        default_factory=lambda: {
+            "anchor_position": (0.5, 0.3),
+            "anchor_orientation": (0.5, 0.4),
+            "body_position": (1.0, 0.3),
+            "body_orientation": (1.0, 0.4),
+            "body_linear_velocity": (1.0, 1.0),
+            "body_angular_velocity": (1.0, 3.14),
+        }
+    )
+    """Each term's weight and standard deviation."""
+    penalties: dict[str, float] = field(
+        default_factory=lambda: {"action_rate": 0.1, "joint_limits": 10.0, "contacts": 0.1}
+    )
+    privileged: tuple[str, ...] = ("bodies",)
+    uniform_starts: float = 0.1
+    """The share of starts that ignores where episodes fail."""
+    failure_lookback: float = 1.0
+    """The others start up to this many seconds before a failure."""
+    pgs: PgsShaping | None = PgsShaping()
+    randomisation: Randomisation = field(default_factory=Randomisation)
+
+
+@dataclass(frozen=True)
+class PpoSettings:
+    """The defaults are BeyondMimic's."""
+
+    envs: int = 256
+    gpu_envs: int = 4096
+    """Used instead of `envs` by Isaac Lab on a GPU."""
+    steps: int = 24
+    epochs: int = 5
+    minibatches: int = 4
+    actor: tuple[int, ...] = (512, 256, 128)
+    critic: tuple[int, ...] = (512, 256, 128)
+    activation: str = "elu"
+    residual: tuple[float, float] | None = None
+    """The network corrects the reference pose, with these gains for legs and waist and for the arms."""
+    initial_std: float = 1.0
+    min_std: float = 1e-6
+    gamma: float = 0.99
+    lam: float = 0.95
+    kl: float = 0.01
+    entropy: float = 0.005
+    learning_rate: float = 1e-3
+    optimiser: str = "adam"
+    critic_learning_rate: float = 2e-3
+    """Under SOAP. Under Adam the critic shares the actor's, which follows `kl`."""
+    clip: float = 0.2
+    bf16: bool = False
+    """Let matrix products round to bfloat16 where the processor is faster that way."""
+    averaging: float = 0.0
+    """The exported actor is a running average over iterations, with this decay."""
+    validation_interval: int = 40
+    """In iterations."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    task: TaskSettings = field(default_factory=TaskSettings)
+    ppo: PpoSettings = field(default_factory=PpoSettings)
+    warm_start: bool = False
+    """Begin from the bundled general tracker."""
+
+
+BEYONDMIMIC = Recipe()
+PFMHR = Recipe(
+    TaskSettings(
+        substeps=2,
+        tracking={
+            "anchor_height": (0.3, 0.08),
+            "anchor_orientation": (1.0, 0.3),
+            "anchor_velocity": (1.0, 0.4),
+            "body_position": (1.0, 0.12),
+            "foot_position": (1.0, 0.1),
+            "joint_position": (0.7, 0.25),
+            "body_linear_velocity": (0.5, 1.0),
+        },
+        penalties={"action_rate": 0.02, "joint_limits": 5.0, "contacts": 0.1},
+        privileged=("balance", "preview"),
+        uniform_starts=0.5,
+        failure_lookback=1.5,
+        randomisation=replace(
+            Randomisation(),
+            friction=(0.4, 1.3),
+            torso_com=(0.025, 0.025, 0.025),
+            mass=0.06,
+            gains=0.12,
+            delay=(0.0, 0.02),
+            push=(0.35, 0.35, 0.1, 0.3, 0.3, 0.4),
+            start_pose=(0.0, 0.0, 0.0, 0.04, 0.04, 0.15),
+            start_velocity=(0.2, 0.2, 0.1, 0.3, 0.3, 0.3),
+            start_joints=0.04,
+            noise={
+                "motion_anchor_pos_b": 0.1,
+                "motion_anchor_ori_b": 0.025,
+                "base_lin_vel": 0.2,
+                "base_ang_vel": 0.12,
+                "joint_pos": 0.006,
+                "joint_vel": 0.35,
+            },
+        ),
+    ),
+    PpoSettings(
+        envs=512,
+        steps=16,
+        epochs=2,
+        actor=(256, 192, 128),
+        critic=(256, 128),
+        activation="lrelu",
+        residual=(0.5, 0.15),
+        min_std=0.3,
+        gamma=0.98,
+        lam=0.9,
+        kl=0.03,
+        entropy=0.0,
+        optimiser="soap",
+        bf16=True,
+        averaging=0.9,
+    ),
+)
+RECIPES = {"pfmhr": PFMHR, "beyondmimic": BEYONDMIMIC}

@@ -1,0 +1,1 @@
+"""The motion-tracking task, written once over a plain batched state."""

@@ -1,0 +1,87 @@
+"""The references as one table of frames, and the choice of where episodes start."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pfmhr import CONTROL_HZ
+from pfmhr.motion.clip import Reference
+from pfmhr.robot import g1
+from pfmhr.rotations import Array
+
+_TRACKED = g1.body_ids(g1.TRACKED_BODIES)
+_BIN_FRAMES = 10
+_FAILURE_MEMORY = 0.998
+"""Per control step, so failures are remembered for about 500 steps of all environments."""
+
+
+@dataclass
+class Frames:
+    """Rows of the library."""
+
+    command: Tensor
+    body_pos: Tensor
+    body_rot: Tensor
+    root_velocity: Tensor
+
+    def __getitem__(self, rows: Tensor) -> "Frames":
+        return Frames(*(getattr(self, field.name).index_select(0, rows) for field in fields(self)))
+
+    @property
+    def joint_pos(self) -> Tensor:
+        return self.command[:, : g1.NUM_JOINTS]
+
+
+class Library:
+    def __init__(self, references: Sequence[Reference], device: str) -> None:
+        def table(column: Callable[[Reference], Array]) -> Tensor:
+            return torch.from_numpy(np.concatenate([column(r) for r in references], dtype=np.float32)).to(
+                device
+            )
+
+        self.frames = Frames(
+            table(lambda r: r.command),
+            table(lambda r: r.bodies.pos[:, _TRACKED]),
+            table(lambda r: r.bodies.rot[:, _TRACKED]),
+            table(lambda r: np.hstack([r.root_lin_vel, r.root_ang_vel])),
+        )
+        self.root_quat = table(lambda r: r.root_quat)
+        self.sunk = table(lambda r: np.maximum(-r.bodies.lowest_point(), 0))
+        """How far each frame is in the floor."""
+        lengths = torch.tensor([len(reference) for reference in references], device=device)
+        self.clip = torch.repeat_interleave(lengths)
+        self.last = (lengths.cumsum(0) - 1)[self.clip]
+        """For each frame, the row at which its clip ends."""
+        self.first = self.last - lengths[self.clip] + 1
+
+    def __len__(self) -> int:
+        return len(self.clip)
+
+
+class StartSampler:
+    """Starts episodes anywhere, and more often shortly before the frames at which they fail."""
+
+    def __init__(self, library: Library, uniform: float, lookback: float) -> None:
+        self._library, self._uniform, self._lookback = library, uniform, lookback * CONTROL_HZ
+        self.counts = torch.zeros(2, len(library) // _BIN_FRAMES + 1, device=library.clip.device)
+        """Recent visits and failures, per bin of frames."""
+
+    def record(self, frames: Tensor, failed: Tensor) -> None:
+        self.counts *= _FAILURE_MEMORY
+        self.counts.index_add_(
+            1, frames // _BIN_FRAMES, torch.stack([torch.ones_like(failed), failed]).float()
+        )
+
+    def draw(self, count: int) -> Tensor:
+        library = self._library
+        visits, failures = self.counts
+        # A rate, not a count: otherwise a hard stretch would draw starts merely because it has many.
+        hard = torch.multinomial(failures / (visits + 5 * _BIN_FRAMES) + 1e-9, count, replacement=True)
+        choice, place, back = torch.rand(3, count, device=hard.device)
+        failure = ((hard + place) * _BIN_FRAMES).long().clamp(max=len(library) - 1)
+        before = torch.maximum(failure - (back * self._lookback).long(), library.first[failure])
+        frames = torch.where(choice < self._uniform, torch.randint_like(before, len(library)), before)
+        return torch.minimum(frames, library.last[frames] - 1)

@@ -1,0 +1,108 @@
+"""Reward terms and the rule that ends an episode."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from pfmhr import CONTROL_DT, trial_rule
+from pfmhr.robot import g1
+from pfmhr_training.task.library import Frames
+from pfmhr_training.task.state import ANCHOR, EXTREMITIES, FEET, RobotBatch
+
+_PENDULUM_SECONDS = 0.27
+"""The square root of the centre of mass's height over gravity."""
+_SOFT_RANGE = 0.9
+_MIDDLE = torch.tensor((g1.LOWER + g1.UPPER) / 2, dtype=torch.float32)
+_SOFT_HALF_RANGE = torch.tensor(_SOFT_RANGE * (g1.UPPER - g1.LOWER) / 2, dtype=torch.float32)
+
+
+class Step:
+    """One control step of robot and reference. Body velocities are means over the step, for both."""
+
+    def __init__(
+        self, before: RobotBatch, robot: RobotBatch, ref_before: Frames, ref: Frames, action_change: Tensor
+    ) -> None:
+        self.before, self.robot, self.ref_before, self.ref = before, robot, ref_before, ref
+        self.action_change = action_change
+        self.anchor_offset = robot.body_pos[:, ANCHOR] - ref.body_pos[:, ANCHOR]
+
+    @cached_property
+    def turn(self) -> Tensor:
+        """About z, from the reference's heading to the robot's."""
+        delta = self.robot.body_rot[:, ANCHOR] @ self.ref.body_rot[:, ANCHOR].mT
+        yaw = torch.atan2(delta[:, 1, 0] - delta[:, 0, 1], delta[:, 0, 0] + delta[:, 1, 1])
+        cos, sin, zero = yaw.cos(), yaw.sin(), torch.zeros_like(yaw)
+        return torch.stack([cos, -sin, zero, sin, cos, zero, zero, zero, zero + 1], -1).view(-1, 3, 3)
+
+    @cached_property
+    def body_offsets(self) -> Tensor:
+        """From the reference, moved to the robot's anchor and heading but kept at its height, to the robot."""
+        moved = (self.ref.body_pos - self.ref.body_pos[:, ANCHOR, None]) @ self.turn.mT
+        offsets = self.robot.body_pos - self.robot.body_pos[:, ANCHOR, None] - moved
+        offsets[..., 2] += self.anchor_offset[:, 2:]
+        return offsets
+
+    @cached_property
+    def velocity_offsets(self) -> Tensor:
+        moved = self.robot.body_pos - self.before.body_pos
+        return (moved - (self.ref.body_pos - self.ref_before.body_pos)) / CONTROL_DT
+
+
+def _squared(vectors: Tensor) -> Tensor:
+    """The squared length, averaged over bodies if there are several."""
+    return vectors.square().flatten(1).mean(1) * 3
+
+
+def _angle_squared(a: Tensor, b: Tensor) -> Tensor:
+    return (((a * b).flatten(-2).sum(-1) - 1) / 2).clamp(-1, 1).acos().square()
+
+
+def _spin(before: Tensor, after: Tensor) -> Tensor:
+    """World angular velocity over a step, to first order in the angle."""
+    return torch.linalg.cross(before, after, dim=-2).sum(-1) / (2 * CONTROL_DT)
+
+
+def _capture_point(step: Step) -> Tensor:
+    """Of the point over which the robot would come to rest, seen from the feet: the error that grows into a fall."""
+    lean = step.body_offsets[:, 0, :2] / 2 - step.body_offsets[:, FEET, :2].mean(1)
+    velocity = (step.velocity_offsets[:, 0, :2] + step.velocity_offsets[:, ANCHOR, :2]) / 2
+    return (lean + _PENDULUM_SECONDS * velocity).square().sum(1)
+
+
+TRACKING_ERRORS: dict[str, Callable[[Step], Tensor]] = {
+    "anchor_position": lambda s: _squared(s.anchor_offset),
+    "anchor_height": lambda s: s.anchor_offset[:, 2].square(),
+    "anchor_orientation": lambda s: _angle_squared(s.robot.body_rot[:, ANCHOR], s.ref.body_rot[:, ANCHOR]),
+    "anchor_velocity": lambda s: _squared(s.velocity_offsets[:, ANCHOR]),
+    "capture_point": _capture_point,
+    "body_position": lambda s: _squared(s.body_offsets),
+    "foot_position": lambda s: _squared(s.body_offsets[:, FEET]),
+    "joint_position": lambda s: (s.robot.joint_pos - s.ref.joint_pos).square().mean(1),
+    "body_orientation": lambda s: _angle_squared(s.robot.body_rot, s.turn[:, None] @ s.ref.body_rot).mean(1),
+    "body_linear_velocity": lambda s: _squared(s.velocity_offsets),
+    "body_angular_velocity": lambda s: _squared(
+        _spin(s.before.body_rot, s.robot.body_rot) - _spin(s.ref_before.body_rot, s.ref.body_rot)
+    ),
+}
+"""Squared errors. A term's reward is `weight * exp(-error / std^2)`."""
+
+
+def _beyond_soft_limits(step: Step) -> Tensor:
+    position = step.robot.joint_pos
+    return ((position - _MIDDLE.to(position)).abs() - _SOFT_HALF_RANGE.to(position)).clamp(min=0).sum(1)
+
+
+PENALTIES: dict[str, Callable[[Step], Tensor]] = {
+    "action_rate": lambda s: s.action_change.square().sum(1),
+    "joint_limits": _beyond_soft_limits,
+    "contacts": lambda s: s.robot.contacts,
+}
+
+
+def lost(step: Step) -> Tensor:
+    """The anchor, an ankle or a wrist is far from the reference's height, or the anchor from its tilt."""
+    heights = step.body_offsets[:, [ANCHOR, *EXTREMITIES], 2].abs().amax(1)
+    tilt = (step.robot.body_rot[:, ANCHOR, 2, 2] - step.ref.body_rot[:, ANCHOR, 2, 2]).abs()
+    return (heights > trial_rule.MAX_HEIGHT_ERROR) | (tilt > trial_rule.MAX_TILT_ERROR)

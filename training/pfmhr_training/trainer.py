@@ -1,0 +1,184 @@
+"""The training loop: learn, validate now and then, keep the best policy, and stop when it is good enough."""
+
+import contextlib
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
+
+from pfmhr import CONTROL_DT
+from pfmhr.files import write_atomic
+from pfmhr.motion.clip import Reference
+from pfmhr.prior.file import Prior, load_prior
+from pfmhr_training.backends.choose import check_backend, open_backend
+from pfmhr_training.clips import prepare_references
+from pfmhr_training.config import RunConfig
+from pfmhr_training.export import export_policy, joined
+from pfmhr_training.ppo.learner import Learner
+from pfmhr_training.ppo.warm_start import BUNDLED_TRACKER, load_weights, save_weights
+from pfmhr_training.ranks import Ranks
+from pfmhr_training.run_folder import RunFolder
+from pfmhr_training.task.task import TrackingTask
+
+CHECKPOINT_SECONDS = 20.0
+_FIRST_TRIAL_SEED = 1_000_000
+"""Validation during training stays clear of the small seeds that users give to `pfmhr validate`."""
+
+
+class Evaluation(NamedTuple):
+    good_enough: bool
+    trials: int
+    successes: int
+    score: float
+    """Higher is better."""
+
+
+Evaluator = Callable[[Path, Sequence[Reference], int], tuple[bool, int, int, float]]
+"""Given a policy file, the clips and a seed, it returns the fields of an `Evaluation`."""
+
+
+@dataclass
+class Progress:
+    iteration: int = 0
+    samples: int = 0
+    seconds: float = 0.0
+    diverged: int = 0
+    best_score: float = -np.inf
+    passed: bool = False
+
+    @property
+    def unused_seed(self) -> int:
+        return _FIRST_TRIAL_SEED + self.iteration + 1
+
+
+class Trainer:
+    def __init__(
+        self,
+        learner: Learner,
+        folder: RunFolder,
+        references: Sequence[Reference],
+        prior: Prior,
+        evaluator: Evaluator,
+    ) -> None:
+        self.learner, self.folder, self.references, self.evaluator = learner, folder, references, evaluator
+        self.progress = Progress()
+        self._metadata = {"run_path": folder.path.name}
+        if shaping := learner.env.task.shaping:
+            self._metadata["prior_sha256"] = prior.sha256
+            if len(references) == 1 and shaping.calibrations[0].usable:
+                quantiles = np.quantile(shaping.calibrations[0].scores, np.linspace(0, 1, 101))
+                self._metadata["pgs_calibration"] = joined(quantiles)
+        self._saved = self._ticked = time.monotonic()
+        self._validated = "not yet"
+
+    def _tick(self) -> None:
+        now = time.monotonic()
+        self.progress.seconds, self._ticked = self.progress.seconds + now - self._ticked, now
+
+    def _save(self) -> None:
+        self._tick()
+        self.folder.save_checkpoint({"learner": self.learner.state_dict(), "progress": asdict(self.progress)})
+        self._saved = time.monotonic()
+
+    def _validate(self) -> dict[str, float]:
+        folder, progress = self.folder, self.progress
+        self._save()
+        embedded = self.references[0] if len(self.references) == 1 else None
+        write_atomic(folder.candidate, export_policy(self.learner, embedded, self._metadata))
+        result = Evaluation(
+            *self.evaluator(folder.candidate, self.references, _FIRST_TRIAL_SEED + progress.iteration)
+        )
+        if result.good_enough or result.score >= progress.best_score or not folder.policy.exists():
+            folder.candidate.replace(folder.policy)
+            progress.best_score, progress.passed = result.score, result.good_enough
+        folder.candidate.unlink(missing_ok=True)
+        save_weights(self.learner, folder.weights)
+        self._save()
+        self._validated = f"{result.successes} of {result.trials}"
+        return {"validation/success_rate": result.successes / result.trials, "validation/score": result.score}
+
+    def _review(self, figures: dict[str, float], deadline: float, log: SummaryWriter, bar: tqdm) -> bool:
+        """The first rank's part of an iteration. Returns whether to go on."""
+        progress, recipe = self.progress, self.learner.settings
+        out_of_time = time.monotonic() >= deadline
+        if out_of_time or progress.iteration % recipe.validation_interval == 0:
+            figures |= self._validate()
+        elif time.monotonic() - self._saved > CHECKPOINT_SECONDS:
+            self._save()
+        for name, value in figures.items():
+            log.add_scalar(name, value, progress.samples)
+        upright = CONTROL_DT / max(figures["task/failures"], 1e-4)
+        bar.set_postfix_str(
+            f"{progress.samples / 1e6:.1f}M samples, {upright:.1f} s between falls, validation {self._validated}",
+            False,
+        )
+        bar.update(min(bar.total - deadline + time.monotonic(), bar.total) - bar.n)
+        return not (out_of_time or progress.passed)
+
+    def run(self, seconds: float, ranks: Ranks, show_progress: bool) -> None:
+        progress, deadline = self.progress, time.monotonic() + seconds
+        samples = self.learner.env.task.envs * self.learner.settings.steps
+        progress.passed = False
+        with contextlib.ExitStack() as stack:
+            if ranks.leader:
+                log = stack.enter_context(SummaryWriter(self.folder.logs, purge_step=progress.samples + 1))
+                layout = "Training: {elapsed} gone, at most {remaining} left{postfix}"
+                bar = tqdm(
+                    total=seconds, bar_format=layout, mininterval=2, smoothing=0, disable=not show_progress
+                )
+                stack.enter_context(bar)
+            going = True
+            while going:
+                figures = self.learner.iterate()
+                progress.iteration += 1
+                progress.samples += samples * ranks.count
+                progress.diverged += round(figures["task/diverged"] * samples)
+                going = ranks.from_leader(lambda f=figures: self._review(f, deadline, log, bar))  # type: ignore[misc]
+
+
+def train(
+    out: Path,
+    config: RunConfig | None,
+    minutes: float,
+    evaluator: Evaluator,
+    ranks: Ranks,
+    show_progress: bool = False,
+) -> tuple[Progress, list[Reference]]:
+    """Train for at most `minutes`, into the folder `out`. With no `config`, go on with the run that is there."""
+    started, folder, resuming = time.monotonic(), RunFolder(out), config is None
+    if config is None:
+        config, references = ranks.from_leader(folder.open)
+    else:
+        ranks.from_leader(folder.check_unused)
+        references = prepare_references(config)
+    check_backend(config.backend)
+    checkpoint = ranks.from_leader(folder.load_checkpoint) if resuming else None
+    iteration = checkpoint["progress"]["iteration"] if checkpoint else 0
+    torch.manual_seed(int(np.random.SeedSequence([config.seed, ranks.rank, iteration]).generate_state(1)[0]))
+
+    recipe, prior = config.recipe, load_prior(config.prior)
+    on_gpu = config.backend == "isaaclab" and ranks.device != "cpu"
+    envs = recipe.ppo.gpu_envs if on_gpu else recipe.ppo.envs
+    task = TrackingTask(recipe.task, references, prior, envs, config.variant, ranks.device)
+    with open_backend(config.backend, task) as environment, contextlib.ExitStack() as held:
+        trainer = Trainer(Learner(environment, recipe.ppo), folder, references, prior, evaluator)
+        if checkpoint:
+            trainer.learner.load_state_dict(checkpoint["learner"])
+            trainer.progress = Progress(**checkpoint["progress"])
+        elif config.init or recipe.warm_start:
+            load_weights(trainer.learner, Path(config.init or BUNDLED_TRACKER))
+
+        def claim() -> None:
+            if not resuming:
+                folder.create(config, references)
+            held.enter_context(folder.lock())
+
+        ranks.from_leader(claim)
+        trainer.run(60 * minutes - (time.monotonic() - started), ranks, show_progress)
+    return trainer.progress, references
