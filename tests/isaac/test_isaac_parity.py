@@ -1,0 +1,73 @@
+"""The same task, draws and actions on Isaac Lab and on MuJoCo 4, which runs in the project's own environment."""
+
+import os
+import subprocess
+
+import numpy as np
+import pytest
+from isaac import rollouts
+
+from pfmhr.robot import g1
+from pfmhr_training.backends.choose import open_backend
+from pfmhr_training.task.state import Physiques
+
+# Twenty to fifty times the differences measured on Arm, which are those of float32.
+RESET_TOLERANCE, POSE_TOLERANCE, SPEED_TOLERANCE, REWARD_TOLERANCE = 2e-5, 1e-4, 5e-3, 1e-5
+
+
+@pytest.fixture(scope="module")
+def isaac():
+    with open_backend("isaaclab", rollouts.SeededTask()) as environment:
+        return rollouts.roll_out(environment)
+
+
+@pytest.fixture(scope="module")
+def mujoco(tmp_path_factory, pytestconfig):
+    python = os.environ.get("PFMHR_MUJOCO_PYTHON", pytestconfig.rootpath / ".venv/bin/python")
+    path = tmp_path_factory.mktemp("mujoco") / "rollout.npz"
+    subprocess.run([python, rollouts.__file__, path], check=True)
+    return dict(np.load(path))
+
+
+@pytest.mark.parametrize("group", ["policy", "critic"])
+def test_observations_agree_from_the_reset_on(isaac, mujoco, group):
+    np.testing.assert_allclose(isaac[group][0], mujoco[group][0], rtol=0, atol=RESET_TOLERANCE)
+    np.testing.assert_allclose(isaac[group], mujoco[group], rtol=0, atol=SPEED_TOLERANCE)
+
+
+@pytest.mark.parametrize("field", ["body_pos", "body_rot", "joint_pos", "root_lin_vel", "root_ang_vel", "joint_vel"])
+def test_states_agree(isaac, mujoco, field):
+    tolerance = SPEED_TOLERANCE if field.endswith("vel") else POSE_TOLERANCE
+    np.testing.assert_allclose(isaac[field], mujoco[field], rtol=0, atol=tolerance)
+
+
+def test_the_rollout_reaches_joint_limits(isaac):
+    assert (isaac["joint_pos"] > g1.UPPER).any() and (isaac["joint_pos"] < g1.LOWER).any()
+
+
+@pytest.mark.parametrize("ending", ["failed", "timed_out"])
+def test_episodes_end_together(isaac, mujoco, ending):
+    assert mujoco[ending].any()
+    np.testing.assert_array_equal(isaac[ending], mujoco[ending])
+
+
+def test_contacts_agree_but_for_those_that_bear_no_force(isaac, mujoco):
+    assert (isaac["contacts"] <= mujoco["contacts"]).all()
+    assert isaac["contacts"].sum() > 0.8 * mujoco["contacts"].sum() > 10
+
+
+def test_rewards_agree_where_contacts_do(isaac, mujoco):
+    same = isaac["contacts"] == mujoco["contacts"]
+    assert same.mean() > 0.9
+    np.testing.assert_allclose(isaac["reward"][same], mujoco["reward"][same], rtol=0, atol=REWARD_TOLERANCE)
+
+
+@pytest.mark.parametrize("part", Physiques._fields)
+def test_each_part_of_the_physique_takes_effect(isaac, mujoco, part):
+    """Most robots move like their twin in MuJoCo, and unlike one that differs in this part alone."""
+    early = slice(5)
+    twin, other = (
+        np.abs(isaac["joint_pos"] - mujoco[name])[early].max(axis=(0, 2))
+        for name in ("joint_pos", f"joint_pos_with_other_{part}")
+    )
+    assert twin.max() < POSE_TOLERANCE < np.median(other) / 10

@@ -1,0 +1,27 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from isaac.rollouts import SeededTask
+
+from pfmhr.errors import InputError
+from pfmhr.policy.load import load_policy
+from pfmhr_training.backends.choose import open_backend
+
+
+def test_train_exports_a_policy_and_gives_a_verdict(tmp_path):
+    out = tmp_path / "run"
+    command = "train --backend isaaclab --motion pfmhr:demo --from-scratch --set ppo.envs=16 --minutes 0.2 --out"
+    run = subprocess.run([sys.executable, "-m", "pfmhr_cli", *command.split(), out], capture_output=True, text=True)
+    assert run.returncode == 1 and "FAIL" in run.stdout, run.stdout + run.stderr
+    assert "0 simulations diverged" in run.stdout
+    assert not any(chatter in run.stdout + run.stderr for chatter in ("[INFO]", "Module ", "Warning:", "Traceback"))
+    assert load_policy(out / "policy.onnx").embedded is not None
+    assert json.loads((out / "report.json").read_text())["verdict"] == "fail"
+
+
+def test_bad_input_leaves_isaac_lab_without_a_traceback(capfd):
+    with pytest.raises(InputError), open_backend("isaaclab", SeededTask()):
+        raise InputError("a bad file")
+    assert "Traceback" not in capfd.readouterr().err

@@ -1,0 +1,94 @@
+"""The scene, solver and manager settings for a task."""
+
+import torch
+from isaaclab.actuators import ImplicitActuatorCfg
+from isaaclab.assets import ArticulationCfg, AssetBaseCfg
+from isaaclab.envs import ManagerBasedRLEnvCfg
+from isaaclab.managers import (
+    ActionTermCfg,
+    EventTermCfg,
+    ObservationGroupCfg,
+    ObservationTermCfg,
+    RewardTermCfg,
+    TerminationTermCfg,
+)
+from isaaclab.scene import InteractiveSceneCfg
+from isaaclab.sensors import ContactSensorCfg
+from isaaclab.sim import SimulationCfg, SpawnerCfg
+from isaaclab.utils import configclass
+from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg, NewtonShapeCfg
+
+from pfmhr import CONTROL_DT
+from pfmhr.robot import g1
+from pfmhr_training.backends.isaac import terms, usd
+from pfmhr_training.task.state import CONTACT_BODIES
+from pfmhr_training.task.task import TrackingTask
+
+_ROBOT = "{ENV_REGEX_NS}/Robot"
+
+
+def _scene(task: TrackingTask) -> InteractiveSceneCfg:
+    # Newton's worlds never touch, so all can share the origin, where float32 positions are finest.
+    scene = InteractiveSceneCfg(num_envs=task.envs, env_spacing=0.0)
+    scene.floor = AssetBaseCfg(prim_path="/World/Floor", spawn=SpawnerCfg(func=usd.spawn_floor))
+    # The real gains come with the physiques. Damping here would make it an actuator of its own, outside the
+    # servo's torque limit, and a saturated motor would then differ from MuJoCo's.
+    servos = ImplicitActuatorCfg(joint_names_expr=[".*"], stiffness=1.0, damping=0.0)
+    scene.robot = ArticulationCfg(
+        prim_path=_ROBOT,
+        spawn=usd.RobotSpawnerCfg(variant=task.variant),
+        joint_ordering=g1.JOINT_NAMES,
+        actuators={"servos": servos},
+    )
+    scene.contacts = ContactSensorCfg(prim_path=f"{_ROBOT}/({'|'.join(CONTACT_BODIES)})")
+    return scene
+
+
+def _simulation(task: TrackingTask) -> SimulationCfg:
+    solver = MJWarpSolverCfg(integrator="implicitfast", nconmax=64, njmax=300)
+    return SimulationCfg(
+        device=task.device,
+        dt=CONTROL_DT / task.settings.substeps,
+        render_interval=task.settings.substeps,
+        physics=NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(gap=0.0)),
+        use_newton_actuators=False,  # they would hold one target for all substeps
+        save_logs_to_file=False,
+    )
+
+
+@configclass
+class _Actions:
+    targets: ActionTermCfg = ActionTermCfg(class_type=terms.JointTargets, asset_name="robot")
+
+
+@configclass
+class _PolicyGroup(ObservationGroupCfg):
+    noisy: ObservationTermCfg = ObservationTermCfg(func=terms.policy_observations)
+
+
+@configclass
+class _CriticGroup(ObservationGroupCfg):
+    privileged: ObservationTermCfg = ObservationTermCfg(func=terms.critic_observations)
+
+
+def environment_cfg(task: TrackingTask) -> ManagerBasedRLEnvCfg:
+    every_step = {"mode": "interval", "interval_range_s": (0.0, 0.0), "is_global_time": True}
+    return ManagerBasedRLEnvCfg(
+        seed=int(torch.randint(2**31, ())),  # Isaac Lab reseeds torch, so this carries the run's seed through
+        sim=_simulation(task),
+        scene=_scene(task),
+        decimation=task.settings.substeps,
+        episode_length_s=task.settings.episode_seconds,
+        actions=_Actions(),
+        terminations={
+            "failed": TerminationTermCfg(func=terms.failed),
+            "timed_out": TerminationTermCfg(func=terms.timed_out, time_out=True),
+        },
+        rewards={"tracking": RewardTermCfg(func=terms.reward_rate, weight=1.0)},
+        events={
+            "physiques": EventTermCfg(func=terms.set_physiques, mode="startup"),
+            "restart": EventTermCfg(func=terms.restart, mode="reset"),
+            "push": EventTermCfg(func=terms.push, **every_step),
+        },
+        observations={"policy": _PolicyGroup(), "critic": _CriticGroup()},
+    )

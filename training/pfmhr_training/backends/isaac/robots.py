@@ -1,0 +1,74 @@
+"""Reading and writing the simulated robots in the task's conventions. Isaac Lab's quaternions are xyzw."""
+
+import torch
+import warp
+from isaaclab.assets import Articulation
+from isaaclab.physics import PhysicsManager
+from isaaclab.sensors import ContactSensor
+from newton import ModelFlags
+from torch import Tensor
+
+from pfmhr.robot import g1
+from pfmhr_training.task.state import Physiques, RobotBatch, Start, in_frame, quat_to_matrix
+
+_MAX_SPEED = 500.0
+
+
+class Robots:
+    """The articulation's joints are in SDK order, and every environment's origin is the world's."""
+
+    def __init__(self, articulation: Articulation, contacts: ContactSensor, physics: type[PhysicsManager]) -> None:
+        self._articulation, self._contacts, self._physics = articulation, contacts, physics
+        tracked = [articulation.body_names.index(name) for name in g1.TRACKED_BODIES]
+        self._tracked = torch.tensor(tracked, device=articulation.device)
+
+    def read(self) -> RobotBatch:
+        """A copy, which the task keeps while the simulation goes on."""
+        data = self._articulation.data
+        poses = data.body_link_pose_w.torch[:, self._tracked]
+        rot = quat_to_matrix(poses[..., 3:].roll(1, -1))
+        speeds = torch.cat([data.root_link_vel_w.torch, data.joint_vel.torch], dim=1)
+        sound = (speeds.abs() < _MAX_SPEED).all(1) & poses.isfinite().flatten(1).all(1)
+        return RobotBatch(
+            body_pos=poses[..., :3],
+            body_rot=rot,
+            root_lin_vel=speeds[:, :3],
+            root_ang_vel=in_frame(speeds[:, 3:6], rot[:, 0]),
+            joint_pos=data.joint_pos.torch.clone(),
+            joint_vel=speeds[:, 6:],
+            contacts=self._contacts.data.net_normal_forces_w.torch.any(2).sum(1).float(),
+            diverged=~sound,
+        )
+
+    def drive(self, targets: Tensor) -> None:
+        self._articulation.actuators.target_command.set_position_index(value=targets.contiguous())
+
+    def place(self, ids: Tensor, start: Start) -> None:
+        robot = self._articulation
+        pose = torch.cat([start.root_pos, start.root_quat.roll(-1, 1)], dim=1)
+        # The pose goes first: the link's velocity is converted to that of its centre of mass with it.
+        robot.write_root_link_pose_to_sim_index(root_pose=pose, env_ids=ids)
+        robot.write_root_link_velocity_to_sim_index(root_velocity=start.root_velocity, env_ids=ids)
+        robot.write_joint_state_to_sim_index(
+            position=start.joint_pos, velocity=start.joint_vel.contiguous(), env_ids=ids
+        )
+
+    def push(self, ids: Tensor, change: Tensor) -> None:
+        if len(ids):
+            velocity = self._articulation.data.root_link_vel_w.torch[ids] + change
+            self._articulation.write_root_link_velocity_to_sim_index(root_velocity=velocity, env_ids=ids)
+
+    def set_physiques(self, physiques: Physiques) -> None:
+        """Call this once: masses and centres of mass change relative to what they are."""
+        robot, data = self._articulation, self._articulation.data
+        robot.set_masses_index(masses=data.body_mass.torch * physiques.mass_scale[:, None])
+        robot.set_inertias_index(inertias=data.body_inertia.torch * physiques.mass_scale[:, None, None])
+        centres = data.body_com_pos_b.torch.clone()
+        centres[:, robot.body_names.index(g1.TORSO)] += physiques.torso_com_shift
+        robot.set_coms_index(coms=centres)
+        robot.write_joint_stiffness_to_sim_index(stiffness=physiques.stiffness)
+        robot.write_joint_damping_to_sim_index(damping=physiques.damping)
+        # Isaac Lab can draw frictions at random, but has no writer for given ones.
+        friction = warp.to_torch(robot.root_view.get_attribute("shape_material_mu", self._physics.get_model()))
+        friction[:] = physiques.friction[:, None, None]
+        self._physics.add_model_change(ModelFlags.SHAPE_PROPERTIES)
