@@ -7,9 +7,7 @@ from pfmhr_cli import options, validate
 
 
 def register(verbs: options.Verbs) -> None:
-    parser = options.add_verb(
-        verbs, "demo", "validate a policy with the bundled prior, and write the report", run
-    )
+    parser = options.add_verb(verbs, "demo", "validate a policy with the bundled prior, and write the report", run)
     parser.add_argument("policy", type=Path, metavar="POLICY")
     parser.add_argument("--out", type=Path, default=Path("out/demo"), metavar="DIR", help="default: out/demo")
 

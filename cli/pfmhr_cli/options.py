@@ -21,15 +21,11 @@ def positive(text: str) -> int:
 
 
 def add_fps(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--fps", type=float, metavar="F", help="the clip's frame rate, if its file does not store it"
-    )
+    parser.add_argument("--fps", type=float, metavar="F", help="the clip's frame rate, if its file does not store it")
 
 
 def add_prior(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--prior", type=Path, metavar="FILE", help="the pose prior (default: the bundled one)"
-    )
+    parser.add_argument("--prior", type=Path, metavar="FILE", help="the pose prior (default: the bundled one)")
 
 
 def add_variant(parser: argparse.ArgumentParser, default: str) -> None:

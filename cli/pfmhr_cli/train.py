@@ -18,9 +18,7 @@ _SETTINGS = (
 
 
 def register(verbs: options.Verbs) -> None:
-    parser = options.add_verb(
-        verbs, "train", "train a tracking policy on a clip, export it and validate it", run
-    )
+    parser = options.add_verb(verbs, "train", "train a tracking policy on a clip, export it and validate it", run)
     add = parser.add_argument
     add("--motion", nargs="+", metavar="PATH", help="clips or folders of clips; or pfmhr:demo, pfmhr:stand")
     options.add_fps(parser)
@@ -80,9 +78,7 @@ def _config(args: argparse.Namespace) -> "RunConfig":
         "task.pgs=null": args.no_pgs,
         "warm_start=false": args.from_scratch,
     }
-    return with_overrides(
-        config, [*(setting for setting, given in shorthands.items() if given), *(args.set or [])]
-    )
+    return with_overrides(config, [*(setting for setting, given in shorthands.items() if given), *(args.set or [])])
 
 
 def run(args: argparse.Namespace) -> int:
@@ -117,9 +113,7 @@ def run(args: argparse.Namespace) -> int:
     policy, prior = load_policy(folder.policy), folder.open()[0].prior
     for number, reference in enumerate(references):
         case = make_case(policy, policy.embedded or reference, seed=progress.unused_seed)
-        if validate.judge(
-            case, args.out if policy.embedded else args.out / f"clip{number}", prior and Path(prior)
-        ):
+        if validate.judge(case, args.out if policy.embedded else args.out / f"clip{number}", prior and Path(prior)):
             print(f"To train further: pfmhr train --resume --out {args.out}")
             return 1
     return 0

@@ -11,9 +11,7 @@ if TYPE_CHECKING:
 
 
 def register(verbs: options.Verbs) -> None:
-    parser = options.add_verb(
-        verbs, "validate", "try a policy in MuJoCo, and give a verdict and a report", run
-    )
+    parser = options.add_verb(verbs, "validate", "try a policy in MuJoCo, and give a verdict and a report", run)
     add = parser.add_argument
     add("policy", type=Path, metavar="POLICY", help="an ONNX export of BeyondMimic, mjlab or pfmhr")
     add("--motion", type=Path, metavar="CLIP", help="follow this clip instead of the policy's own")
@@ -26,9 +24,7 @@ def register(verbs: options.Verbs) -> None:
     options.add_variant(parser, "the policy's, else 5")
     options.add_prior(parser)
     add("--jobs", type=options.positive, metavar="N", help="processes to use (default: one per core)")
-    add(
-        "--out", type=Path, metavar="DIR", help="folder for the report (default: out/NAME-HASH of the policy)"
-    )
+    add("--out", type=Path, metavar="DIR", help="folder for the report (default: out/NAME-HASH of the policy)")
 
 
 def judge(case: "Case", out: Path | None, prior_path: Path | None = None, jobs: int | None = None) -> int:

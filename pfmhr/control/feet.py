@@ -52,9 +52,7 @@ def sense_feet(kinematics: LiveKinematics, state: RobotState) -> Feet:
     up = pose[:, 2, :3]
     height = pose[:, 2, 3] + (up @ _CORNERS.T).min(axis=1)
     pin.computeJointJacobians(model, data)
-    jacobian = np.concatenate([pin.getJointJacobian(model, data, foot + 1, pin.LOCAL) for foot in _FEET])[
-        :, :18
-    ]
+    jacobian = np.concatenate([pin.getJointJacobian(model, data, foot + 1, pin.LOCAL) for foot in _FEET])[:, :18]
 
     acceleration = np.zeros(model.nv)
     acceleration[:3] = state.accel - g1.GRAVITY * kinematics.placements[0].rotation[2]

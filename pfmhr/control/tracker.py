@@ -42,9 +42,7 @@ class Tracker:
             self.estimator.reset()
         self.kinematics.update(state.quat, state.joint_pos)
         pos, rot = (part[:, self._anchor_id] for part in reference.bodies)
-        self._turn = rotations.to_matrix(
-            rotations.about_z(rotations.heading_offset(self._anchor.rotation, rot[0]))
-        )
+        self._turn = rotations.to_matrix(rotations.about_z(rotations.heading_offset(self._anchor.rotation, rot[0])))
         self._shift = (self._anchor.translation - self._turn @ pos[0]) * (1, 1, 0)
         self._ref_pos, self._ref_rot = pos, rot
         self._ref_command = reference.command

@@ -75,7 +75,6 @@ def checked_xyzw_frames(root_pos: Array, root_xyzw: Array, joint_pos: Array) -> 
     _check_joint_limits(joint_pos)
     if _floor_misfit(root_pos, root_quat, joint_pos) > _floor_misfit(root_pos, stored, joint_pos) + 0.02:
         raise InputError(
-            "the robot only stands on the floor if its quaternions are read as w, x, y, z. "
-            "Store them as x, y, z, w."
+            "the robot only stands on the floor if its quaternions are read as w, x, y, z. Store them as x, y, z, w."
         )
     return root_quat

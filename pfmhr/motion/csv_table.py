@@ -20,9 +20,7 @@ def _cells(line: str, separator: str | None) -> list[str]:
 
 def _separator(line: str) -> str | None:
     # Commas come last: beside any other separator they are decimal commas.
-    return next(
-        (mark for mark in ";\t|" if mark in line.strip()), "," if re.search(r",(\s|\S*,)", line) else None
-    )
+    return next((mark for mark in ";\t|" if mark in line.strip()), "," if re.search(r",(\s|\S*,)", line) else None)
 
 
 def _is_data(line: str) -> bool:

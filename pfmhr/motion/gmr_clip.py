@@ -21,9 +21,7 @@ def read_gmr(content: bytes, _fps: float | None) -> Clip:
     root_pos, root_xyzw, joint_pos = arrays
     for key, array, width in zip(_KEYS[1:], arrays, (3, 4, g1.NUM_JOINTS), strict=True):
         if array.ndim != 2 or array.shape != (len(root_pos), width):
-            raise InputError(
-                f"'{key}' has shape {array.shape}. A G1 motion has {width} values in each frame."
-            )
+            raise InputError(f"'{key}' has shape {array.shape}. A G1 motion has {width} values in each frame.")
     if fps.size != 1:
         raise InputError("'fps' must be one number.")
     return Clip(fps.item(), root_pos, checks.checked_xyzw_frames(root_pos, root_xyzw, joint_pos), joint_pos)

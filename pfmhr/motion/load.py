@@ -13,20 +13,21 @@ from pfmhr.motion.gmr_clip import read_gmr
 MAX_CLIP_MB = 500
 MAX_CLIP_SECONDS = 4 * 3600
 FPS_RANGE = (5, 1000)
-BUILT_IN = ("pfmhr:demo", "pfmhr:stand")
 _READERS = {".csv": read_csv, ".tsv": read_csv, ".pkl": read_gmr}
 
 
 def _built_in(name: str) -> Clip:
-    from pfmhr.motion import demo, standing  # these import pinocchio, which reading a file does not need
+    from pfmhr.motion.built_in import CLIPS  # it imports pinocchio, which reading a file does not need
 
-    reference = demo.demo_reference() if name == "pfmhr:demo" else standing.standing(10.0)
+    if name not in CLIPS:
+        raise InputError(f"{name} is not a built-in clip. Those are: {', '.join(CLIPS)}.")
+    reference = CLIPS[name]()
     return Clip(CONTROL_HZ, reference.root_pos, reference.root_quat, reference.joint_pos)
 
 
 def load_clip(path: str | Path, fps: float | None = None) -> Clip:
     """Read a clip. `fps` is the file's own rate, for formats that do not store it; a stored rate wins."""
-    if str(path) in BUILT_IN:
+    if str(path).startswith("pfmhr:"):
         return _built_in(str(path))
     path = Path(path)
     if fps is not None and not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
@@ -35,16 +36,12 @@ def load_clip(path: str | Path, fps: float | None = None) -> Clip:
     try:
         reader = _READERS.get(path.suffix.lower())
         if reader is None:
-            raise InputError(
-                f"this is not a motion format that pfmhr reads. Give one of: {', '.join(_READERS)}."
-            )
+            raise InputError(f"this is not a motion format that pfmhr reads. Give one of: {', '.join(_READERS)}.")
         clip = reader(content, fps)
         if not FPS_RANGE[0] <= clip.fps <= FPS_RANGE[1]:
             raise InputError(f"its frame rate of {clip.fps:g} is implausible. Correct it in the file.")
         if not CONTROL_DT <= clip.duration <= MAX_CLIP_SECONDS:
-            raise InputError(
-                f"it lasts {clip.duration:g} s. A clip lasts from {CONTROL_DT} to {MAX_CLIP_SECONDS} s."
-            )
+            raise InputError(f"it lasts {clip.duration:g} s. A clip lasts from {CONTROL_DT} to {MAX_CLIP_SECONDS} s.")
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return clip

@@ -64,9 +64,7 @@ def _lead_in(clip: Reference, end_name: str) -> list[Array]:
     swing = np.clip((phase - 0.55) / 0.45, 0, 1)
     weights = [ease(swing)] * 2
     feet = np.stack([blend(stand_feet[side], foot_pos[:, side], weights[side]) for side in range(2)], axis=1)
-    quats = np.stack(
-        [turn(rotations.from_matrix(foot_rot[:, side]), weights[side]) for side in range(2)], axis=1
-    )
+    quats = np.stack([turn(rotations.from_matrix(foot_rot[:, side]), weights[side]) for side in range(2)], axis=1)
     stepping = min(float(np.linalg.norm(foot_pos[0, 1 - support] - stand_feet[1 - support])) / 0.08, 1.0)
     feet[:, 1 - support, 2] += stepping * STEP_HEIGHT * np.sin(np.pi * swing[:, 0]) ** 2
     lean = 0.5 * stepping * ease((phase - 0.15) / 0.5) * ease((1 - phase) / 0.35)
@@ -82,6 +80,4 @@ def with_leads(clip: Reference) -> Reference:
     before = _lead_in(clip, "start")
     after = _lead_in(Reference.from_poses(*(part[:-3:-1] for part in poses)), "end")
     parts = zip(before, poses, after, strict=True)
-    return Reference.from_poses(
-        *(np.concatenate([first, middle, last[::-1]]) for first, middle, last in parts)
-    )
+    return Reference.from_poses(*(np.concatenate([first, middle, last[::-1]]) for first, middle, last in parts))

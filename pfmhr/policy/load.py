@@ -48,9 +48,7 @@ def _parse(content: bytes) -> onnx.ModelProto:
     except DecodeError:
         model = onnx.ModelProto()
     if not model.graph.node:
-        raise InputError(
-            "it is not a whole ONNX model: it is cut off or another kind of file. Copy it again."
-        )
+        raise InputError("it is not a whole ONNX model: it is cut off or another kind of file. Copy it again.")
     if any(map(onnx.external_data_helper.uses_external_data, model.graph.initializer)):
         raise InputError("its weights are in a separate file. Export it as one file.")
     return model

@@ -164,9 +164,7 @@ def parse_metadata(metadata: Mapping[str, str]) -> PolicySpec:
         joint_ids=joint_ids,
         stiffness=_gains(metadata, "joint_stiffness", joint_ids, MAX_STIFFNESS),
         damping=_gains(metadata, "joint_damping", joint_ids, MAX_DAMPING),
-        default_joint_pos=_per_joint(
-            metadata, "default_joint_pos", joint_ids, g1.LOWER - slack, g1.UPPER + slack
-        ),
+        default_joint_pos=_per_joint(metadata, "default_joint_pos", joint_ids, g1.LOWER - slack, g1.UPPER + slack),
         action_scale=_gains(metadata, "action_scale", joint_ids, MAX_ACTION_SCALE),
         observation_names=_names(metadata, "observation_names", tuple(TERMS)),
         anchor=anchor,

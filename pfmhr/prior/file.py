@@ -68,9 +68,7 @@ def load_prior(path: str | Path | None = None) -> Prior:
             header = json.loads(file.metadata()[_HEADER_KEY])
         version, joints, provenance = (header[key] for key in ("format_version", "joint_names", "provenance"))
         if version != FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {version}; this release reads {FORMAT_VERSION}. Upgrade."
-            )
+            raise InputError(f"{path} has format version {version}; this release reads {FORMAT_VERSION}. Upgrade.")
         weights = safetensors.numpy.load(content)
         width = len(weights["input.bias"])
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
@@ -79,8 +77,6 @@ def load_prior(path: str | Path | None = None) -> Prior:
         raise InputError(f"{path} is a prior for other joints than the G1's 29. Train one on G1 clips.")
     blocks = sum(name.endswith(".first.bias") for name in weights)
     fits = {name: array.shape for name, array in weights.items()} == _shapes(blocks, width)
-    if not (
-        fits and all(np.isfinite(array).all() for array in weights.values()) and weights["std"].min() > 0
-    ):
+    if not (fits and all(np.isfinite(array).all() for array in weights.values()) and weights["std"].min() > 0):
         raise InputError(f"{path} has missing, misshapen or non-finite weights. Train it again.")
     return Prior(path, hashlib.sha256(content).hexdigest(), weights, blocks, width, provenance)

@@ -93,7 +93,6 @@ def jvp_graph(prior: Prior, t: float) -> bytes:
         f"{{ {body} {ending.replace('@', str(prior.blocks))} }}"
     )
     model.graph.initializer.extend(
-        onnx.numpy_helper.from_array(array.astype(np.float32), name)
-        for name, array in _folded(prior, t).items()
+        onnx.numpy_helper.from_array(array.astype(np.float32), name) for name, array in _folded(prior, t).items()
     )
     return model.SerializeToString()

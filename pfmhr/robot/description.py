@@ -56,13 +56,9 @@ def mjcf(variant: int = g1.DEFAULT_VARIANT, scene: bool = True) -> str:
     SubElement(root, "compiler", angle="radian")
     bodies = {"": SubElement(root, "worldbody")}
     for joint, link in enumerate(LINKS, start=-1):
-        body = SubElement(
-            bodies[link.parent], "body", name=link.name, pos=_text(link.pos), quat=_text(link.quat)
-        )
+        body = SubElement(bodies[link.parent], "body", name=link.name, pos=_text(link.pos), quat=_text(link.quat))
         bodies[link.name] = body
-        SubElement(
-            body, "inertial", pos=_text(link.com), mass=str(link.mass), fullinertia=_text(link.inertia)
-        )
+        SubElement(body, "inertial", pos=_text(link.com), mass=str(link.mass), fullinertia=_text(link.inertia))
         if link.joint:
             SubElement(
                 body,

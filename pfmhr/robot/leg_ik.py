@@ -12,9 +12,7 @@ _DAMPING = 1e-3 * np.eye(6)
 _WEIGHTS = np.array([1, 1, 1, 0.2, 0.2, 0.2])  # where an ankle is at its limit, position matters more
 
 
-def place_feet(
-    root_pos: Array, root_quat: Array, joint_pos: Array, foot_pos: Array, foot_rot: Array
-) -> Array:
+def place_feet(root_pos: Array, root_quat: Array, joint_pos: Array, foot_pos: Array, foot_rot: Array) -> Array:
     """`joint_pos` with its legs bent to put the feet, (frames, 2, ...), as near their targets as they reach."""
     kinematics, solved = LiveKinematics(), joint_pos.copy()
     model, data = kinematics.model, kinematics.data

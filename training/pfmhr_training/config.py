@@ -64,9 +64,7 @@ def with_overrides(config: RunConfig, overrides: Sequence[str]) -> RunConfig:
         for name in parents:
             section = section.get(name) if isinstance(section, dict) else None
         if not text or not isinstance(section, dict) or key not in section:
-            raise InputError(
-                f"--set {override}: give SETTING=VALUE, with a setting under 'recipe' in config.json."
-            )
+            raise InputError(f"--set {override}: give SETTING=VALUE, with a setting under 'recipe' in config.json.")
         try:
             section[key] = json.loads(text)
         except ValueError:

@@ -33,9 +33,7 @@ class _Graph:
         for value in inputs:
             if not isinstance(value, str):
                 array = np.asarray(value.detach().cpu() if isinstance(value, Tensor) else value, np.float32)
-                self.constants.append(
-                    onnx.numpy_helper.from_array(array, value := f"constant{len(self.constants)}")
-                )
+                self.constants.append(onnx.numpy_helper.from_array(array, value := f"constant{len(self.constants)}"))
             names.append(value)
         self.nodes.append(helper.make_node(op, names, [name or f"{op}{len(self.nodes)}"], **attributes))
         return self.nodes[-1].output[0]
@@ -64,9 +62,7 @@ def _add_actor(graph: _Graph, learner: Learner) -> None:
         else:
             value = graph.add(_ACTIVATIONS[type(layer)], value)
     if residual:
-        value = graph.add(
-            "Add", value, graph.add("Gemm", "obs", *_affine(residual.base_action, size, task.device))
-        )
+        value = graph.add("Add", value, graph.add("Gemm", "obs", *_affine(residual.base_action, size, task.device)))
     graph.add("Clip", value, -MAX_ACTION, MAX_ACTION, name="actions")
 
 

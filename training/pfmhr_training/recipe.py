@@ -68,6 +68,8 @@ class TaskSettings:
     penalties: dict[str, float] = field(
         default_factory=lambda: {"action_rate": 0.1, "joint_limits": 10.0, "contacts": 0.1}
     )
+    give_up: dict[str, float] = field(default_factory=dict)
+    """Tracking errors past which an episode fails early, so that no samples go to falls that cannot be caught."""
     privileged: tuple[str, ...] = ("bodies",)
     uniform_starts: float = 0.1
     """The share of starts that ignores where episodes fail."""
@@ -100,7 +102,7 @@ class PpoSettings:
     entropy: float = 0.005
     learning_rate: float = 1e-3
     optimiser: str = "adam"
-    critic_learning_rate: float = 2e-3
+    critic_learning_rate: float = 1e-3
     """Under SOAP. Under Adam the critic shares the actor's, which follows `kl`."""
     clip: float = 0.2
     bf16: bool = False
@@ -133,6 +135,7 @@ PFMHR = Recipe(
             "body_linear_velocity": (0.5, 1.0),
         },
         penalties={"action_rate": 0.02, "joint_limits": 5.0, "contacts": 0.1},
+        give_up={"anchor_height": 0.18, "anchor_orientation": 0.6, "capture_point": 0.5},
         privileged=("balance", "preview"),
         uniform_starts=0.5,
         failure_lookback=1.5,
@@ -158,17 +161,20 @@ PFMHR = Recipe(
         ),
     ),
     PpoSettings(
-        envs=512,
-        steps=16,
+        envs=1024,
+        steps=8,
         epochs=2,
         actor=(256, 192, 128),
         critic=(256, 128),
         activation="lrelu",
         residual=(0.5, 0.15),
-        min_std=0.3,
+        min_std=0.5,
         gamma=0.98,
-        lam=0.9,
-        kl=0.03,
+        lam=0.4,
+        kl=0.02,
+        clip=0.25,
+        learning_rate=2e-4,
+        initial_std=0.75,
         entropy=0.0,
         optimiser="soap",
         bf16=True,

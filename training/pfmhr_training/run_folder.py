@@ -31,9 +31,7 @@ class RunFolder:
     def check_unused(self) -> None:
         if self.path.exists() and any(self.path.iterdir()):
             advice = "Go on with it by adding --resume, or give" if self._config.exists() else "Give"
-            raise InputError(
-                f"{self.path} is not empty, and nothing is ever overwritten. {advice} another --out."
-            )
+            raise InputError(f"{self.path} is not empty, and nothing is ever overwritten. {advice} another --out.")
 
     def create(self, config: RunConfig, references: Sequence[Reference]) -> None:
         """The prepared clips are stored too, so a run goes on unchanged if their files move or change."""
@@ -61,9 +59,7 @@ class RunFolder:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             file.close()
-            raise InputError(
-                f"{self.path} is being trained by another process. Stop that one first."
-            ) from None
+            raise InputError(f"{self.path} is being trained by another process. Stop that one first.") from None
         return file
 
     def save_checkpoint(self, state: dict[str, Any]) -> None:

@@ -91,9 +91,7 @@ class Trainer:
         self._save()
         embedded = self.references[0] if len(self.references) == 1 else None
         write_atomic(folder.candidate, export_policy(self.learner, embedded, self._metadata))
-        result = Evaluation(
-            *self.evaluator(folder.candidate, self.references, _FIRST_TRIAL_SEED + progress.iteration)
-        )
+        result = Evaluation(*self.evaluator(folder.candidate, self.references, _FIRST_TRIAL_SEED + progress.iteration))
         if result.good_enough or result.score >= progress.best_score or not folder.policy.exists():
             folder.candidate.replace(folder.policy)
             progress.best_score, progress.passed = result.score, result.good_enough
@@ -129,9 +127,7 @@ class Trainer:
             if ranks.leader:
                 log = stack.enter_context(SummaryWriter(self.folder.logs, purge_step=progress.samples + 1))
                 layout = "Training: {elapsed} gone, at most {remaining} left{postfix}"
-                bar = tqdm(
-                    total=seconds, bar_format=layout, mininterval=2, smoothing=0, disable=not show_progress
-                )
+                bar = tqdm(total=seconds, bar_format=layout, mininterval=2, smoothing=0, disable=not show_progress)
                 stack.enter_context(bar)
             going = True
             while going:

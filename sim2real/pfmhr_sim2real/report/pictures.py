@@ -44,9 +44,7 @@ def _strokes(bodies: BodyPoses, camera: Array, sideways: float) -> list[Stroke]:
 def _frames(trial: Trial, reference: Reference) -> list[int]:
     """The run-up to a failure, or else the most distinctive pose of each stretch of the clip."""
     if trial.failure:
-        return sorted(
-            set(np.linspace(max(len(trial) - 1.5 * CONTROL_HZ, 0), len(trial) - 1, _COUNT).astype(int))
-        )
+        return sorted(set(np.linspace(max(len(trial) - 1.5 * CONTROL_HZ, 0), len(trial) - 1, _COUNT).astype(int)))
     unusual = np.linalg.norm(reference.joint_pos - np.median(reference.joint_pos, axis=0), axis=1)
     stretches = np.array_split(np.arange(len(trial)), min(_COUNT, len(trial)))
     return [int(frames[unusual[frames].argmax()]) for frames in stretches]

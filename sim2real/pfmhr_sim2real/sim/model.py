@@ -24,9 +24,7 @@ def _adapt(spec: Any, ours: Any) -> None:
     if len(joints) != len(ours.joints) or spec.body("pelvis") is None or not spec.body("pelvis").joints:
         raise InputError("it must have the G1's 29 joints, a free joint on the body 'pelvis', and no other.")
     if spec.equalities or spec.tendons:
-        raise InputError(
-            "it has equality constraints or tendons, which could hold the robot up. Remove them."
-        )
+        raise InputError("it has equality constraints or tendons, which could hold the robot up. Remove them.")
     for element in (*spec.sensors, *spec.keys, *spec.actuators):
         spec.delete(element)
     for actuator in ours.actuators:
@@ -37,9 +35,7 @@ def _adapt(spec: Any, ours: Any) -> None:
         joints[name].armature = joints[name].armature or ours.joint(name).armature
     for option in _OPTIONS:
         setattr(spec.option, option, getattr(ours.option, option))
-    if not any(
-        geom.type == mujoco.mjtGeom.mjGEOM_PLANE and geom.contype | geom.conaffinity for geom in spec.geoms
-    ):
+    if not any(geom.type == mujoco.mjtGeom.mjGEOM_PLANE and geom.contype | geom.conaffinity for geom in spec.geoms):
         spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 0.05], contype=1, conaffinity=1)
     spec.compiler.discardvisual = True
 
@@ -61,9 +57,7 @@ def _check_kinematics(model: Any) -> None:
 
 def _compile(spec: Any) -> Any:
     spec.body("pelvis").add_site(name="pfmhr_imu", pos=g1.IMU_POS)
-    spec.add_sensor(
-        type=mujoco.mjtSensor.mjSENS_ACCELEROMETER, objtype=mujoco.mjtObj.mjOBJ_SITE, objname="pfmhr_imu"
-    )
+    spec.add_sensor(type=mujoco.mjtSensor.mjSENS_ACCELEROMETER, objtype=mujoco.mjtObj.mjOBJ_SITE, objname="pfmhr_imu")
     return spec.compile()
 
 

@@ -43,9 +43,7 @@ class SimulatedG1:
         self._pose_ids = np.concatenate([np.arange(7), self._qpos_ids])
         self._dof_ids = np.array([model.joint(name).dofadr[0] for name in g1.JOINT_NAMES])
         self._substeps = round(CONTROL_DT / model.opt.timestep)
-        self._delay_periods, self._delay_substeps = divmod(
-            round(physique.delay / model.opt.timestep), self._substeps
-        )
+        self._delay_periods, self._delay_substeps = divmod(round(physique.delay / model.opt.timestep), self._substeps)
         self._in_flight: deque[Command] = deque()
         self._applied: Command | None = None
         self._qpos, self._qvel, self._torque = self.data.qpos, self.data.qvel, self.data.qfrc_actuator

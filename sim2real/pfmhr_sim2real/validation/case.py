@@ -51,9 +51,7 @@ def make_case(
     if variant is None:
         variant = policy.spec.variant or g1.DEFAULT_VARIANT
     model_path = Path(model) if model else None
-    return Case(
-        policy, reference, build_model(model_path, variant), profile, seed, variant, motion_path, model_path
-    )
+    return Case(policy, reference, build_model(model_path, variant), profile, seed, variant, motion_path, model_path)
 
 
 def load_case(
@@ -61,6 +59,4 @@ def load_case(
 ) -> Case:
     """Read and check every input. `options` are those of `make_case`."""
     loaded = load_policy(policy)
-    return make_case(
-        loaded, loaded.reference(motion, fps), motion_path=Path(motion) if motion else None, **options
-    )
+    return make_case(loaded, loaded.reference(motion, fps), motion_path=Path(motion) if motion else None, **options)

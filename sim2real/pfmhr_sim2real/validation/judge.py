@@ -39,9 +39,7 @@ class Judge:
         frames, anchor = slice(first_frame, first_frame + len(poses)), self._anchor
         pos, rot = body_poses(poses[:, :3], poses[:, 3:7], poses[:, 7:])
         ref_pos, ref_rot = (part[frames] for part in self._reference.bodies)
-        turn = rotations.to_matrix(
-            rotations.about_z(rotations.heading_offset(rot[:, anchor], ref_rot[:, anchor]))
-        )
+        turn = rotations.to_matrix(rotations.about_z(rotations.heading_offset(rot[:, anchor], ref_rot[:, anchor])))
         relative = (pos[:, _TRACKED] - pos[:, anchor, None]) @ turn
         body_error = np.linalg.norm(relative - (ref_pos[:, _TRACKED] - ref_pos[:, anchor, None]), axis=-1)
         joint_error = np.sqrt(np.square(poses[:, 7:] - self._reference.joint_pos[frames]).mean(axis=1))

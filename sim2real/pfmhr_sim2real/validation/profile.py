@@ -60,9 +60,7 @@ class Profile:
         bounds[signals.JOINT_VEL] = self.joint_vel_noise
         bounds[signals.GYRO] = self.gyro_noise
         tilts = rotations.from_rotvec(self.orientation_noise * rng.uniform(-1, 1, (steps, 3)))
-        return bounds * rng.uniform(-1, 1, (steps, len(bounds))), rotations.multiply(
-            np.eye(4), tilts[:, None]
-        )
+        return bounds * rng.uniform(-1, 1, (steps, len(bounds))), rotations.multiply(np.eye(4), tilts[:, None])
 
 
 DEFAULT = Profile()
@@ -82,9 +80,7 @@ NOMINAL = Profile(
 )
 
 
-def choose_profile(
-    nominal: bool = False, trials: int | None = None, delay_ms: float | None = None
-) -> Profile:
+def choose_profile(nominal: bool = False, trials: int | None = None, delay_ms: float | None = None) -> Profile:
     """The profile that the options of `pfmhr validate` stand for."""
     profile = NOMINAL if nominal else DEFAULT
     if trials is not None:

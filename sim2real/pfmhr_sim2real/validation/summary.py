@@ -54,9 +54,7 @@ class Summary:
         steps, errors = len(trial), np.array([trial.joint_error, trial.body_error])
         joint_error, body_error = errors.mean(axis=1).tolist()
         self.results.append(
-            TrialResult(
-                trial.index, trial.heading, trial.physique, trial.failure, steps, joint_error, body_error
-            )
+            TrialResult(trial.index, trial.heading, trial.physique, trial.failure, steps, joint_error, body_error)
         )
         self.running[:steps] += 1
         self.error_sum[:, :steps] += errors

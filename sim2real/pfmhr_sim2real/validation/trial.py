@@ -104,9 +104,7 @@ def run_trial(case: Case, index: int, driver: Driver | None = None) -> Trial:
         joint_error[done], body_error[done], lost = judge(first, poses[done])
         failure = lost or failure
         if robot.diverged:
-            failure = Failure(
-                (failure or Failure(frame, "", "")).frame, "diverged", "the simulation diverged"
-            )
+            failure = Failure((failure or Failure(frame, "", "")).frame, "diverged", "the simulation diverged")
         if failure:
             break
     steps = failure.frame + 1 if failure else frames

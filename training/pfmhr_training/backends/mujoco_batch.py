@@ -13,12 +13,11 @@ from pfmhr.robot import description, g1
 from pfmhr.robot.kinematics import body_poses
 from pfmhr.rotations import Array
 from pfmhr_training.backends.interface import Observations
-from pfmhr_training.task.state import CONTACT_BODIES, RobotBatch
+from pfmhr_training.task.state import CONTACT_BODIES, DIVERGED_SPEED, RobotBatch
 from pfmhr_training.task.task import Outcome, TrackingTask
 
 _TRACKED = g1.body_ids(g1.TRACKED_BODIES)
 _SERVOS = slice(g1.NUM_JOINTS)
-_MAX_SPEED = 500.0
 
 
 def _tensor(array: Array) -> Tensor:
@@ -55,7 +54,7 @@ class MujocoEnvironment:
         qpos, qvel = self.qpos[ids], self.qvel[ids]
         pos, rot = body_poses(qpos[:, :3], qpos[:, 3:7], qpos[:, 7:])
         # MuJoCo answers a blow-up by resetting the simulation, and its clock with it, or by stopping early.
-        sound = (np.abs(qvel).max(axis=1) < _MAX_SPEED) & (np.ravel(self._time[ids]) > 1 + 0.99 * CONTROL_DT)
+        sound = (np.abs(qvel).max(axis=1) < DIVERGED_SPEED) & (np.ravel(self._time[ids]) > 1 + 0.99 * CONTROL_DT)
         parts = (pos[:, _TRACKED], rot[:, _TRACKED], qvel[:, :3], qvel[:, 3:6], qpos[:, 7:], qvel[:, 6:])
         contacts = np.count_nonzero(self._touching[ids], axis=1)
         tensors = [_tensor(part) for part in (*parts, contacts)] + [torch.from_numpy(~sound)]

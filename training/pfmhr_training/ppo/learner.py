@@ -112,9 +112,7 @@ class Learner:
             losses = ppo.update()
         with torch.no_grad():
             std = ppo.actor.distribution.std_param.clamp_(min=self.settings.min_std)
-            pairs = zip(
-                self.averaged_actor.state_dict().values(), ppo.actor.state_dict().values(), strict=True
-            )
+            pairs = zip(self.averaged_actor.state_dict().values(), ppo.actor.state_dict().values(), strict=True)
             for average, current in pairs:
                 if average.is_floating_point():
                     average.lerp_(current, 1 - self.settings.averaging)

@@ -27,9 +27,7 @@ class Soap(torch.optim.Optimizer):
             if first:
                 state[f"{side}_covariance"] = oriented @ oriented.T
             elif state["step"] % 2:
-                state[f"{side}_covariance"].addmm_(
-                    oriented, oriented.T, beta=_COVARIANCE, alpha=1 - _COVARIANCE
-                )
+                state[f"{side}_covariance"].addmm_(oriented, oriented.T, beta=_COVARIANCE, alpha=1 - _COVARIANCE)
             if first or state["step"] % _REFRESH_STEPS == 0:
                 # Sorted by eigenvalue, so each slot of the second moment keeps about the right scale.
                 state[side] = torch.linalg.eigh(state[f"{side}_covariance"].double())[1].float().contiguous()

@@ -48,9 +48,7 @@ def fit(poses: Tensor, settings: PriorSettings, progress: bool = False) -> Denoi
     optimiser = torch.optim.AdamW(network.parameters(), settings.learning_rate, weight_decay=0.05, fused=True)
     bar = tqdm(range(settings.steps), "Training the prior", unit="step", disable=not progress, mininterval=1)
     for step in bar:
-        optimiser.param_groups[0]["lr"] = settings.learning_rate * min(
-            (step + 1) / 100, 1 - step / settings.steps
-        )
+        optimiser.param_groups[0]["lr"] = settings.learning_rate * min((step + 1) / 100, 1 - step / settings.steps)
         loss = flow_loss(network, corpus[torch.randint(len(corpus), (_NOISE_LEVELS, _POSES_PER_LEVEL))])
         optimiser.zero_grad()
         loss.backward()

@@ -38,9 +38,7 @@ class Frames:
 class Library:
     def __init__(self, references: Sequence[Reference], device: str) -> None:
         def table(column: Callable[[Reference], Array]) -> Tensor:
-            return torch.from_numpy(np.concatenate([column(r) for r in references], dtype=np.float32)).to(
-                device
-            )
+            return torch.from_numpy(np.concatenate([column(r) for r in references], dtype=np.float32)).to(device)
 
         self.frames = Frames(
             table(lambda r: r.command),
@@ -71,9 +69,7 @@ class StartSampler:
 
     def record(self, frames: Tensor, failed: Tensor) -> None:
         self.counts *= _FAILURE_MEMORY
-        self.counts.index_add_(
-            1, frames // _BIN_FRAMES, torch.stack([torch.ones_like(failed), failed]).float()
-        )
+        self.counts.index_add_(1, frames // _BIN_FRAMES, torch.stack([torch.ones_like(failed), failed]).float())
 
     def draw(self, count: int) -> Tensor:
         library = self._library

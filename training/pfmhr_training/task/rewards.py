@@ -101,8 +101,11 @@ PENALTIES: dict[str, Callable[[Step], Tensor]] = {
 }
 
 
-def lost(step: Step) -> Tensor:
-    """The anchor, an ankle or a wrist is far from the reference's height, or the anchor from its tilt."""
+def lost(step: Step, give_up: dict[str, float]) -> Tensor:
+    """The anchor, an ankle or a wrist is far from its height, the anchor from its tilt, or an error past its bound."""
     heights = step.body_offsets[:, [ANCHOR, *EXTREMITIES], 2].abs().amax(1)
     tilt = (step.robot.body_rot[:, ANCHOR, 2, 2] - step.ref.body_rot[:, ANCHOR, 2, 2]).abs()
-    return (heights > trial_rule.MAX_HEIGHT_ERROR) | (tilt > trial_rule.MAX_TILT_ERROR)
+    failed = (heights > trial_rule.MAX_HEIGHT_ERROR) | (tilt > trial_rule.MAX_TILT_ERROR)
+    for name, bound in give_up.items():
+        failed |= TRACKING_ERRORS[name](step) > bound**2
+    return failed

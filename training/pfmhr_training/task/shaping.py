@@ -17,14 +17,10 @@ _KNOTS = 17
 class Shaping:
     """Calibrated per reference. Only the stretch of each CDF between `p_bad` and `p_good` matters."""
 
-    def __init__(
-        self, settings: PgsShaping, prior: Prior, references: Sequence[Reference], device: str
-    ) -> None:
+    def __init__(self, settings: PgsShaping, prior: Prior, references: Sequence[Reference], device: str) -> None:
         self._alpha = settings.alpha
         self._scorer = Scorer(prior, threads=torch.get_num_threads(), fast=True)
-        self.calibrations = [
-            Calibration(self._scorer.motion(reference.joint_pos)) for reference in references
-        ]
+        self.calibrations = [Calibration(self._scorer.motion(reference.joint_pos)) for reference in references]
         levels = settings.p_bad + (settings.p_good - settings.p_bad) * (np.arange(_KNOTS) + 0.5) / _KNOTS
         # A reference that hardly moves has no distribution, and no score is below zero.
         knots = [np.quantile(c.scores, levels) if c.usable else np.zeros(_KNOTS) for c in self.calibrations]

@@ -104,10 +104,8 @@ class TrackingTask:
         reward = (factor * sum(tracking.values()) + sum(penalties.values())) * CONTROL_DT
         diverged = robot.diverged | ~reward.isfinite()
         reward = reward.masked_fill(diverged, 0.0)
-        failed = rewards.lost(step) | diverged
-        over = (self.frame == self.library.last[self.frame]) | (
-            self._age >= self.settings.episode_seconds * CONTROL_HZ
-        )
+        failed = rewards.lost(step, self.settings.give_up) | diverged
+        over = (self.frame == self.library.last[self.frame]) | (self._age >= self.settings.episode_seconds * CONTROL_HZ)
         self.sampler.record(self.frame, failed)
         logged = {"reward": reward, "failures": failed, "diverged": diverged, "pgs_factor": factor}
         for name, values in (logged | tracking | penalties).items():
@@ -123,9 +121,7 @@ class TrackingTask:
         root_pos = ref.body_pos[:, 0] + pose[:, :3]
         root_pos[:, 2] += self.library.sunk[frames]
         tilt = torch.nn.functional.normalize(torch.nn.functional.pad(pose[:, 3:] / 2, (1, 0), value=1.0))
-        joint_pos = (ref.joint_pos + self._within([random.start_joints] * g1.NUM_JOINTS, count)).clamp(
-            *self._limits
-        )
+        joint_pos = (ref.joint_pos + self._within([random.start_joints] * g1.NUM_JOINTS, count)).clamp(*self._limits)
         self._age[ids] = 0
         self._delay[ids] = self._between(random.delay, count)
         self._until_push[ids] = self._between(random.push_interval, count)
@@ -165,8 +161,6 @@ class TrackingTask:
         )
         clean = torch.cat([TERMS[name].compute(seen) for name in self.spec.observation_names], dim=1)
         truth = Truth(robot, self._ref, self.library, self.frame, self._delay)
-        privileged = [
-            part.flatten(1) for name in self.settings.privileged for part in PRIVILEGED[name](truth)
-        ]
+        privileged = [part.flatten(1) for name in self.settings.privileged for part in PRIVILEGED[name](truth)]
         noisy = torch.addcmul(clean, self._noise, torch.empty_like(clean).uniform_(-1, 1))
         return noisy, torch.cat([clean, *privileged], dim=1)

@@ -34,9 +34,7 @@ def _nodes(context: LaunchContext) -> list[Action]:
         if node.package not in installed:
             actions.append(LogInfo(msg=f"{node.package} is not installed, so it is left out"))
             continue
-        parameters = {
-            name: ParameterValue(value, value_type=type(value)) for name, value in node.parameters.items()
-        }
+        parameters = {name: ParameterValue(value, value_type=type(value)) for name, value in node.parameters.items()}
         actions.append(
             Node(
                 package=node.package,
@@ -52,9 +50,7 @@ def _nodes(context: LaunchContext) -> list[Action]:
 
 def sim2sim_description(**defaults: str) -> LaunchDescription:
     arguments = [
-        DeclareLaunchArgument(
-            name, default_value=defaults.get(name, argument.default), description=argument.meaning
-        )
+        DeclareLaunchArgument(name, default_value=defaults.get(name, argument.default), description=argument.meaning)
         for name, argument in graph.ARGUMENTS.items()
     ]
     return LaunchDescription([*arguments, OpaqueFunction(function=_nodes)])

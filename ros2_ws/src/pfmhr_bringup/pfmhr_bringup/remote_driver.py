@@ -27,9 +27,7 @@ class RemoteDriver:
         self._node, self._policy, self._identity = node, policy, identity
         self._realtime, self._autostart, self._patience = realtime, autostart, patience
         self._clock = node.create_publisher(Clock, "/clock", 10)
-        self._services = {
-            name: node.create_client(Trigger, f"policy/{name}") for name in ("stop", "clear", "start")
-        }
+        self._services = {name: node.create_client(Trigger, f"policy/{name}") for name in ("stop", "clear", "start")}
         self._stamp_ns, self._due = 0, 0.0
         self._command: Command | None = None
         self.steps = self.late = 0

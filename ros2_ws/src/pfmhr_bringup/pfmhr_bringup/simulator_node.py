@@ -44,9 +44,7 @@ class SimulatorNode(PfmhrNode):
         self._prior = load_prior(setting("prior", "", "The report's pose prior; the bundled one if empty."))
         out = setting("out", "", "Folder for the report; out/NAME-HASH of the policy if empty.")
         self._out = report_folder(case, Path(out) if out else None)
-        self._socket = Path(
-            setting("socket", str(channel.DEFAULT_PATH), "Where to listen for the policy node.")
-        )
+        self._socket = Path(setting("socket", str(channel.DEFAULT_PATH), "Where to listen for the policy node."))
         self._realtime = setting("realtime", False, "Keep to the wall clock instead of running in lockstep.")
         self._autostart = setting("autostart", True, "Call policy/start for each trial.")
         self._patience = setting("patience", 120.0, "Seconds to wait for another node.", (0.1, 3600))
@@ -80,19 +78,13 @@ class SimulatorNode(PfmhrNode):
         driver = RemoteDriver(self, policy, identity, self._realtime, self._autostart, self._patience)
         for index in range(case.profile.trials):
             summary.add(trial := run_trial(case, index, driver))
-            outcome = (
-                f"{trial.failure.detail} at {trial.failure.frame * CONTROL_DT:.2f} s"
-                if trial.failure
-                else "ok"
-            )
+            outcome = f"{trial.failure.detail} at {trial.failure.frame * CONTROL_DT:.2f} s" if trial.failure else "ok"
             self.get_logger().info(f"trial {index + 1} of {case.profile.trials}: {outcome}")
             if driver.gone:
                 break
         if driver.wall_seconds:
             pace = driver.steps * CONTROL_DT / driver.wall_seconds
-            self.get_logger().info(
-                f"ran at {pace:.2f}x real time; {driver.late} of {driver.steps} commands were late"
-            )
+            self.get_logger().info(f"ran at {pace:.2f}x real time; {driver.late} of {driver.steps} commands were late")
 
     def run(self) -> int:
         try:

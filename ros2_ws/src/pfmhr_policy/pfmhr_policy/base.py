@@ -34,9 +34,7 @@ class PfmhrNode(Node):
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.create_timer(1.0, self.publish_status, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
-    def setting(
-        self, name: str, default: Value, meaning: str, limits: tuple[float, float] | None = None
-    ) -> Value:
+    def setting(self, name: str, default: Value, meaning: str, limits: tuple[float, float] | None = None) -> Value:
         """Declare a parameter that is read once, at start-up, and return its value."""
         descriptor = ParameterDescriptor(description=meaning, read_only=True)
         if limits and isinstance(default, int):
@@ -48,9 +46,7 @@ class PfmhrNode(Node):
             return self.declare_parameter(name, default, descriptor).value
         except (InvalidParameterTypeException, InvalidParameterValueException):
             within = f" from {limits[0]} to {limits[1]}" if limits else ""
-            raise InputError(
-                f"parameter '{name}' must be a {type(default).__name__}{within}. {meaning}"
-            ) from None
+            raise InputError(f"parameter '{name}' must be a {type(default).__name__}{within}. {meaning}") from None
 
     def policy_setting(self) -> str:
         if path := self.setting("policy", "", "Path of the policy's ONNX file."):

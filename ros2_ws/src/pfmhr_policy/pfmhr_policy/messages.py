@@ -98,13 +98,9 @@ def to_reference(message: JointTrajectory) -> Reference:
     return Reference(root_pos, root_quat, joint_pos, velocities[:, 7:].copy())
 
 
-def diagnostics(
-    stamp_ns: int, name: str, level: bytes, summary: str, values: dict[str, Any]
-) -> DiagnosticArray:
+def diagnostics(stamp_ns: int, name: str, level: bytes, summary: str, values: dict[str, Any]) -> DiagnosticArray:
     pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
-    status = DiagnosticStatus(
-        level=level, name=f"pfmhr: {name}", message=summary, hardware_id="g1", values=pairs
-    )
+    status = DiagnosticStatus(level=level, name=f"pfmhr: {name}", message=summary, hardware_id="g1", values=pairs)
     message = DiagnosticArray(status=[status])
     message.header.stamp = stamp(stamp_ns)
     return message

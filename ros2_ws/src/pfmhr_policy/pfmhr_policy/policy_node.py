@@ -32,9 +32,7 @@ class PolicyNode(PfmhrNode):
     def __init__(self) -> None:
         super().__init__("policy")
         self._policy = load_policy(self.policy_setting())
-        self._socket = Path(
-            self.setting("socket", str(channel.DEFAULT_PATH), "The robot's or simulator's socket.")
-        )
+        self._socket = Path(self.setting("socket", str(channel.DEFAULT_PATH), "The robot's or simulator's socket."))
         self._controller, self._lock = Controller(self._policy), threading.Lock()
         self._identity, self._connected, self._frame = b"", False, -1
         self._step_seconds: deque[float] = deque([0.0], maxlen=CONTROL_HZ)
@@ -64,9 +62,7 @@ class PolicyNode(PfmhrNode):
         else:
             self.get_logger().info(f"ready: {self._policy.path.name} with a clip of {len(reference)} frames")
 
-    def _serve(
-        self, action: Callable[[], None], _: Trigger.Request, response: Trigger.Response
-    ) -> Trigger.Response:
+    def _serve(self, action: Callable[[], None], _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         try:
             with self._lock:
                 # Otherwise the robot would start by itself at whatever later time it connects.

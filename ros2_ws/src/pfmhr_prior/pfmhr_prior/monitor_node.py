@@ -24,18 +24,12 @@ class MonitorNode(PfmhrNode):
     def __init__(self) -> None:
         super().__init__("monitor")
         usual = MonitorSettings()
-        self._scorer = Scorer(
-            load_prior(self.setting("prior", "", "The pose prior; the bundled one if empty."))
-        )
+        self._scorer = Scorer(load_prior(self.setting("prior", "", "The pose prior; the bundled one if empty.")))
         self._settings = MonitorSettings(
             self.setting("window", usual.window, "Control steps over which an event is judged.", (1, 500)),
-            self.setting(
-                "low_share", usual.low_share, "The window's low share that starts an event.", (0.01, 1)
-            ),
+            self.setting("low_share", usual.low_share, "The window's low share that starts an event.", (0.01, 1)),
             self.setting("low_percentile", usual.low_percentile, "A transition below this is low.", (0, 1)),
-            self.setting(
-                "noise_floor", usual.noise_floor, "Shorter steps, in rad, are not scored.", (1e-6, 1)
-            ),
+            self.setting("noise_floor", usual.noise_floor, "Shorter steps, in rad, are not scored.", (1e-6, 1)),
         )
         self._log = self.setting("log", "", "A file to which events are appended as JSON lines.")
         self._monitor: Monitor | None = None
@@ -51,9 +45,7 @@ class MonitorNode(PfmhrNode):
             (JointState, "joint_states", self._poses),
             (TimeReference, "playhead", self._playheads),
         ):
-            self.create_subscription(
-                kind, topic, lambda m, into=waiting: self._pair(m, into), messages.STREAM
-            )
+            self.create_subscription(kind, topic, lambda m, into=waiting: self._pair(m, into), messages.STREAM)
 
     def _on_reference(self, message: JointTrajectory) -> None:
         try:
@@ -92,9 +84,7 @@ class MonitorNode(PfmhrNode):
         self._events += 1
         self.get_logger().warning(str(event))
         values = asdict(event) | {"joints": ",".join(event.joints)}
-        self._event_out.publish(
-            messages.diagnostics(stamp_ns, "event", DiagnosticStatus.WARN, str(event), values)
-        )
+        self._event_out.publish(messages.diagnostics(stamp_ns, "event", DiagnosticStatus.WARN, str(event), values))
         if self._log:
             try:
                 Path(self._log).parent.mkdir(parents=True, exist_ok=True)

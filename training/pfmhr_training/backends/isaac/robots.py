@@ -9,9 +9,7 @@ from newton import ModelFlags
 from torch import Tensor
 
 from pfmhr.robot import g1
-from pfmhr_training.task.state import Physiques, RobotBatch, Start, in_frame, quat_to_matrix
-
-_MAX_SPEED = 500.0
+from pfmhr_training.task.state import DIVERGED_SPEED, Physiques, RobotBatch, Start, in_frame, quat_to_matrix
 
 
 class Robots:
@@ -28,7 +26,7 @@ class Robots:
         poses = data.body_link_pose_w.torch[:, self._tracked]
         rot = quat_to_matrix(poses[..., 3:].roll(1, -1))
         speeds = torch.cat([data.root_link_vel_w.torch, data.joint_vel.torch], dim=1)
-        sound = (speeds.abs() < _MAX_SPEED).all(1) & poses.isfinite().flatten(1).all(1)
+        sound = (speeds.abs() < DIVERGED_SPEED).all(1) & poses.isfinite().flatten(1).all(1)
         return RobotBatch(
             body_pos=poses[..., :3],
             body_rot=rot,

@@ -1,6 +1,7 @@
-"""The project's own clip, made from keyframes: a wave, steps, a turn, a squat, a one-leg balance and a bow."""
+"""Making motions from keyframes: footsteps and postures in, joint angles out."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +17,8 @@ from pfmhr.rotations import Array
 LEFT, RIGHT = 0, 1
 _STEP_SECONDS, _SHIFT_SECONDS, _STEP_HEIGHT = 0.42, 0.16, 0.07
 _HALF_STANCE, _SOLE_CENTRE = 0.1, 0.025
-# Shoulder pitch, roll and yaw, elbow, and wrist roll, pitch and yaw, of the left arm.
-_REST = tuple(g1.STANDING_POSE[15:22])
-_FORWARD = (-1.35, 0.15, 0.0, 1.2, 0.0, 0.0, 0.0)
-_WINGS = (0.0, 1.45, 0.0, 1.4, 0.0, 0.0, 0.0)
-_RAISED = (-0.3, 2.1, 0.6, 1.2, 0.0, 0.0, 0.0)
-_BACK = (0.55, 0.3, 0.0, 1.1, 0.0, 0.0, 0.0)
+REST = tuple(g1.STANDING_POSE[15:22])
+"""Arm poses are the left arm's seven angles, from shoulder pitch to wrist yaw; the right arm mirrors them."""
 
 
 class _Track:
@@ -41,14 +38,14 @@ class _Track:
         return self._start + np.sum(eased, axis=0)
 
 
-class _Choreography:
+class Choreography:
     """Feet are (x, y, yaw). The body is steered by where its weight rests, and sways as a pendulum must."""
 
     def __init__(self) -> None:
         self.stand, self.now = standing(1.0), 0.6
         self.feet = [_Track([*self.stand.bodies.pos[0, foot, :2], 0]) for foot in g1.body_ids(g1.FEET)]
         self.lifts = [_Track([0]), _Track([0])]
-        self.arms = [_Track(_REST), _Track(_REST)]
+        self.arms = [_Track(REST), _Track(REST)]
         self.weight = _Track(self._middle())
         self.posture = _Track([self.stand.root_pos[0, 2], 0, 0])
         """The pelvis's height and pitch, and the waist's pitch."""
@@ -67,8 +64,8 @@ class _Choreography:
     def pose(
         self,
         seconds: float,
-        left: Sequence[float] = _REST,
-        right: Sequence[float] = _REST,
+        left: Sequence[float] = REST,
+        right: Sequence[float] = REST,
         crouch: float = 0.0,
         lean: tuple[float, float] = (0.0, 0.0),
     ) -> None:
@@ -77,28 +74,28 @@ class _Choreography:
             arm.move(self.now, seconds, angles)
         self.posture.move(self.now, seconds, [self.stand.root_pos[0, 2] - crouch, *lean])
 
-    def step(self, side: int, x: float, y: float, yaw: float) -> None:
+    def step(
+        self, side: int, x: float, y: float, yaw: float, seconds: float = _STEP_SECONDS, crouch: float = 0.02
+    ) -> None:
         """Put a foot where it would be if the robot stood at (x, y), facing `yaw`."""
         self.weight.move(self.now, _SHIFT_SECONDS, self._sole(1 - side))
         self.now += _SHIFT_SECONDS
         out = _HALF_STANCE * (1 - 2 * side)
-        self.feet[side].move(self.now, _STEP_SECONDS, [x - out * np.sin(yaw), y + out * np.cos(yaw), yaw])
+        self.feet[side].move(self.now, seconds, [x - out * np.sin(yaw), y + out * np.cos(yaw), yaw])
         for half, height in enumerate((_STEP_HEIGHT, 0)):
-            self.lifts[side].move(self.now + half * _STEP_SECONDS / 2, _STEP_SECONDS / 2, [height])
-        swing = [
-            np.add(_REST, [0.3 if arm == side else -0.45, 0.05, 0, 0.2, 0, 0, 0]) for arm in (LEFT, RIGHT)
-        ]
-        self.pose(_STEP_SECONDS + 0.1, *swing, crouch=0.02)
-        self.now += _STEP_SECONDS
+            self.lifts[side].move(self.now + half * seconds / 2, seconds / 2, [height])
+        swing = [np.add(REST, [0.3 if arm == side else -0.45, 0.05, 0, 0.2, 0, 0, 0]) for arm in (LEFT, RIGHT)]
+        self.pose(seconds + 0.1, *swing, crouch=crouch)
+        self.now += seconds
 
-    def hold(self, seconds: float, then_wait: float = 0.0, **posture: object) -> None:
-        self.pose(seconds, **posture)  # type: ignore[arg-type]
+    def hold(self, seconds: float, then_wait: float = 0.0, **posture: Any) -> None:
+        self.pose(seconds, **posture)
         self.now += seconds + then_wait
 
-    def balance(self, side: int) -> None:
-        """Stand on the other leg with the arms spread, and raise this knee."""
+    def balance(self, side: int, arms: Sequence[float]) -> None:
+        """Stand on the other leg with the arms as given, and raise this knee."""
         self.weight.move(self.now, 0.5, self._sole(1 - side))
-        self.hold(0.7, left=_WINGS, right=_WINGS, crouch=0.015)
+        self.hold(0.7, left=arms, right=arms, crouch=0.015)
         home = self.feet[side].value
         ahead = home + 0.12 * np.array([np.cos(home[2]), np.sin(home[2]), 0])
         for place, height, seconds in ((ahead, 0.22, 1.7), (home, 0.0, 0.6)):
@@ -110,9 +107,7 @@ class _Choreography:
         times = np.arange(0, self.now, CONTROL_DT)
         feet = np.stack([foot.at(times) for foot in self.feet], axis=1)
         ankle_height = self.stand.bodies.pos[0, g1.BODY_NAMES.index(g1.FEET[0]), 2]
-        foot_pos = np.dstack(
-            [feet[..., :2], ankle_height + np.hstack([lift.at(times) for lift in self.lifts])]
-        )
+        foot_pos = np.dstack([feet[..., :2], ankle_height + np.hstack([lift.at(times) for lift in self.lifts])])
         foot_rot = rotations.to_matrix(rotations.about_z(feet[..., 2]))
         height, pitch, waist = self.posture.at(times).T
         root_quat = rotations.multiply(
@@ -133,23 +128,3 @@ class _Choreography:
             root_pos[:, :2] += wanted - np.asarray(centre)[:, :2]
             joint_pos = place_feet(root_pos, root_quat, joint_pos, foot_pos, foot_rot)
         return Reference.from_poses(root_pos, root_quat, joint_pos)
-
-
-def demo_reference() -> Reference:
-    show = _Choreography()
-    for swing in (0.0, -0.6, 0.3, -0.6, 0.3):
-        show.hold(0.3 if swing else 0.7, right=(-0.5, 1.25, 1.3, 0.1 + swing, 0.0, 0.0, 0.0))
-    show.hold(0.6)
-    for side, x in ((LEFT, 0.22), (RIGHT, 0.47), (LEFT, 0.72), (RIGHT, 0.72)):
-        show.step(side, x, 0, 0)
-    for side, yaw in ((LEFT, 0.25), (RIGHT, 0.25), (LEFT, 0.5), (RIGHT, 0.5)):
-        show.step(side, 0.72, 0, yaw * np.pi)
-    show.settle(0.3)
-    show.hold(1.0, 0.3, left=_FORWARD, right=_FORWARD, crouch=0.24, lean=(0.45, 0.1))
-    show.hold(0.9, 0.2, left=_RAISED, right=_RAISED)
-    show.balance(RIGHT)
-    show.settle(0.0)
-    show.hold(0.7)
-    show.hold(0.7, 0.3, left=_BACK, right=_BACK, crouch=0.02, lean=(0.45, 0.25))
-    show.hold(0.7, 0.6)
-    return show.reference()

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+
+from helpers import cut
+from pfmhr.motion.standing import standing
+from pfmhr.prior.monitor import Monitor
+from pfmhr.robot import g1
+
+
+def feed(monitor, poses, first=0):
+    frames = first + np.arange(len(poses))
+    return monitor.feed(frames / 50, frames, poses)
+
+
+def shaken(reference, joint, frames):
+    poses = reference.joint_pos.copy()
+    poses[frames, g1.JOINT_NAMES.index(joint)] += 0.15 * (-1) ** np.arange(frames.stop - frames.start)
+    return poses
+
+
+def test_the_reference_itself_raises_no_event(scorer, demo):
+    assert feed(Monitor(scorer, demo), demo.joint_pos).events == []
+
+
+def test_standing_with_encoder_noise_is_not_scored(scorer, demo):
+    noisy = g1.STANDING_POSE + np.random.default_rng(0).uniform(-0.005, 0.005, (3000, 29))
+    readout = feed(Monitor(scorer, demo), noisy)
+    assert readout.events == []
+    assert np.isnan(readout.pgs).mean() > 0.99
+
+
+def test_a_shaking_joint_is_placed_in_time_and_named(scorer, demo):
+    (event,) = feed(Monitor(scorer, demo), shaken(demo, "left_shoulder_yaw_joint", slice(200, 260))).events
+    assert event.joints[0] == "left_shoulder_yaw_joint"
+    assert (event.frame, event.end_frame) == (pytest.approx(200, abs=10), pytest.approx(260, abs=10))
+    assert event.time == event.frame / 50 and event.percentile < 0.05
+
+
+def test_one_pose_at_a_time_gives_the_same_as_all_at_once(scorer, demo):
+    poses, live = shaken(demo, "left_shoulder_yaw_joint", slice(200, 260)), Monitor(scorer, demo)
+    whole = feed(Monitor(scorer, demo), poses)
+    steps = [feed(live, pose[None], frame) for frame, pose in enumerate(poses)]
+    assert np.concatenate([step.pgs for step in steps]) == pytest.approx(whole.pgs, rel=1e-4, nan_ok=True)
+    assert [str(event) for step in steps for event in step.events] == list(map(str, whole.events))
+
+
+def test_a_restart_or_a_lost_pose_is_not_a_transition(scorer, demo):
+    monitor, poses = Monitor(scorer, demo), cut(demo, 200, 205).joint_pos
+    assert np.isnan(feed(monitor, poses).pgs).tolist() == [True, False, False, False, False]
+    assert np.isnan(feed(monitor, poses, first=0).pgs[0])
+    assert np.isnan(feed(monitor, poses, first=9).pgs[0])
+
+
+def test_a_clip_that_never_moves_gives_no_percentiles(scorer, demo):
+    readout = feed(Monitor(scorer, standing(2)), demo.joint_pos)
+    assert np.isnan(readout.percentile).all() and readout.events == []

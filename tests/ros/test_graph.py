@@ -1,0 +1,98 @@
+import json
+import signal
+
+import numpy as np
+import pytest
+
+from helpers import cut, write_policy
+from pfmhr.robot import g1
+from pfmhr_bringup import graph
+
+
+def report(ros):
+    return json.loads((ros.folder / "report.json").read_text())
+
+
+@pytest.fixture
+def balancing(shared_policy):
+    return shared_policy("launcher")
+
+
+def test_the_graph_gives_the_same_commands_as_the_in_process_controller(ros, balancing):
+    ros.script("listener", balancing, 2)
+    ros.await_log("listener", "listening")
+    ros.launch(policy=balancing, trials=2)
+    assert ros.status("simulator") == 0
+    assert "PASS" in ros.log("simulator") and (ros.folder / "report.html").exists()
+    steps = 2 * report(ros)["frames"]
+    ros.await_log("listener", f"commands: {steps}")
+    assert ros.status("listener", signal.SIGINT) == 0
+    heard = json.loads((ros.folder / "heard.json").read_text())
+
+    assert heard["/joint_commands"] == heard["in process"]
+    assert [[pose[name] for name in g1.JOINT_NAMES] for pose in heard["/joint_states"]] == heard["measured in process"]
+    assert np.linalg.norm(heard["/imu"], axis=1) == pytest.approx(np.ones(steps))
+    assert set(heard["/playhead"]) == {"tracking"}
+    assert heard["/clock"][-1] == pytest.approx(steps / 50) and (np.diff(heard["/clock"]) > 0).all()
+    assert len(heard["/pgs/score"]) > 50 and min(heard["/pgs/score"]) > 0
+    assert set(heard["/diagnostics"]) == {f"pfmhr: {name}" for name in ("policy", "streamer", "monitor", "simulator")}
+    for name, number in (("policy", signal.SIGINT), ("streamer", signal.SIGTERM), ("monitor", signal.SIGINT)):
+        assert ros.status(name, number) == 0
+        assert "Traceback" not in ros.log(name)
+
+
+def test_a_shaking_policy_fails_and_the_monitor_logs_the_joint(ros, demo):
+    wrist, weights = g1.JOINT_NAMES.index("left_wrist_roll_joint"), np.zeros((154, 29))
+    weights[96 + wrist, wrist] = -3.0  # so much delayed damping that the joint oscillates
+    ros.launch(policy=write_policy(ros.folder / "shaky.onnx", cut(demo, 135, 330), weights=weights), trials=1)
+    assert ros.status("simulator") == 1
+    assert "FAIL" in ros.log("simulator") and report(ros)["verdict"] == "fail"
+    ros.await_log("monitor", "out of distribution at")
+    assert ros.status("monitor", signal.SIGINT) == 0
+    logged = json.loads((ros.folder / "events.jsonl").read_text().splitlines()[0])
+    reported = report(ros)["pgs"]["events"][0]
+    assert (logged["frame"], logged["joints"]) == (reported["frame"], reported["joints"])
+    assert logged["joints"][0] == "left_wrist_roll_joint" and logged["percentile"] < 0.05
+    assert logged["time"] == pytest.approx((logged["frame"] + 1) / 50)
+
+
+def test_an_operator_starts_and_stops_a_real_time_run_without_the_monitor(ros, balancing):
+    ros.launch(policy=balancing, nominal=True, autostart=False, realtime=True, monitor=False)
+    ros.script("operator_calls")
+    assert ros.status("operator_calls") == 0
+    answers = json.loads(ros.log("operator_calls").splitlines()[-1])
+    assert "ONNX" in answers["policy"] and "playing" in answers["second start"] and answers["stop"] == "passive"
+    assert ros.status("simulator") == 1
+    assert "stopped" in report(ros)["trial_results"][0]["failure"]["detail"]
+    assert "x real time" in ros.log("simulator") and "monitor" not in ros.processes
+
+
+def test_the_death_of_the_policy_node_is_a_fail(ros, balancing):
+    ros.launch(policy=balancing, monitor=False)
+    ros.await_log("simulator", "trial 1 of 50")
+    ros.status("policy", signal.SIGKILL)
+    assert ros.status("simulator") == 1
+    assert "policy node is lost" in report(ros)["trial_results"][-1]["failure"]["detail"]
+
+
+def test_no_pass_is_given_to_a_policy_that_did_not_run(ros, demo):
+    judged, other = (write_policy(ros.folder / f"{n}.onnx", cut(demo, 0, 5), bias=np.full(29, n / 100)) for n in (1, 2))
+    given = {"policy": str(judged), "nominal": "true", "monitor": "false", "out": str(ros.folder)}
+    simulator, policy, streamer, _ = graph.sim2sim(given, ros.folder / "robot.sock")
+    for node in (simulator, policy._replace(parameters=policy.parameters | {"policy": str(other)}), streamer):
+        ros.start(node)
+    assert ros.status("simulator") == 1
+    assert "another policy or clip" in report(ros)["trial_results"][0]["failure"]["detail"]
+
+
+def test_a_node_given_a_bad_policy_exits_2(ros, demo):
+    policy = write_policy(ros.folder / "bad.onnx", demo, anchor_body_name=None)
+    ros.start(graph.NodeSpec("pfmhr_policy", "policy", {"policy": str(policy)}))
+    assert ros.status("policy") == 2
+    assert "anchor_body_name" in ros.log("policy") and "Traceback" not in ros.log("policy")
+
+
+def test_colcon_installs_the_launch_files_where_ros2_launch_looks(install):
+    for package, name in (("sim2sim", "validation"), ("pfmhr_bringup", "sim2sim.launch.py")):
+        assert (install / "share/ament_index/resource_index/packages" / package).exists()
+        assert len(list((install / "share" / package).rglob(name))) == 1

@@ -1,0 +1,55 @@
+"""What can be held against the ROS packages without ROS."""
+
+import ast
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from helpers import write_policy
+from pfmhr.errors import InputError
+from pfmhr_bringup import graph
+
+SOURCES = Path(__file__).parents[2] / "ros2_ws/src"
+FROM_PIP = {"pfmhr", "pfmhr_sim2real"}
+
+
+def imported(package):
+    for path in (*(package / package.name).glob("*.py"), *(package / "launch").glob("*[!_]")):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield node.module.partition(".")[0]
+
+
+@pytest.mark.parametrize("name", ["pfmhr_policy", "pfmhr_prior", "pfmhr_bringup", "sim2sim"])
+def test_package_xml_lists_exactly_what_is_used(name, tmp_path, demo):
+    used = {"python3-numpy" if module == "numpy" else module for module in imported(SOURCES / name)}
+    if list((SOURCES / name).glob("*/*_node.py")):
+        used.add("rclpy")
+    if (SOURCES / name / "launch").exists():
+        used.add("ros2launch")
+    if name == "pfmhr_bringup":
+        nodes = graph.sim2sim({"policy": str(write_policy(tmp_path / "toy.onnx", demo))}, tmp_path / "socket")
+        used |= {node.package for node in nodes}
+    declared = {element.text for element in ElementTree.parse(SOURCES / name / "package.xml").iter("exec_depend")}
+    assert declared == used - FROM_PIP - sys.stdlib_module_names - {name}
+
+
+@pytest.mark.parametrize(
+    ("inherited", "domain"), [({}, "42"), ({"ROS_DOMAIN_ID": "0"}, "42"), ({"ROS_DOMAIN_ID": "7"}, "7")]
+)
+def test_the_graph_keeps_to_this_computer_and_out_of_the_robots_domain(inherited, domain):
+    env = graph.environment({}, inherited | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"})
+    assert env == {"ROS_DOMAIN_ID": domain, "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+
+
+def test_launch_arguments_are_typed_and_checked(tmp_path, demo):
+    given = {"policy": str(write_policy(tmp_path / "toy.onnx", demo)), "delay_ms": "80", "monitor": "False"}
+    nodes = graph.sim2sim(given, tmp_path / "socket")
+    assert "monitor" not in [node.executable for node in nodes]
+    assert repr(nodes[0].parameters["delay_ms"]) == "80.0"
+    with pytest.raises(InputError, match="monitor:=maybe must be true or false"):
+        graph.sim2sim(given | {"monitor": "maybe"}, tmp_path / "socket")

@@ -1,0 +1,106 @@
+import mujoco
+import numpy as np
+import pytest
+
+from pfmhr import rotations
+from pfmhr.control.signals import Command, Mode, RobotState
+from pfmhr.errors import InputError
+from pfmhr.robot import description, g1
+from pfmhr_sim2real.sim.model import build_model
+from pfmhr_sim2real.sim.robot import Physique, SimulatedG1
+
+ELBOW, SHOULDER_YAW = g1.JOINT_NAMES.index("left_elbow_joint"), g1.JOINT_NAMES.index("left_shoulder_yaw_joint")
+
+
+def robot_at(height, model=None, **physique):
+    robot = SimulatedG1(model or build_model(), Physique(**physique))
+    robot.place(np.r_[0, 0, height, 1, 0, 0, 0, g1.STANDING_POSE], np.zeros(3), np.zeros(3), np.zeros(29))
+    return robot
+
+
+def aim(joint=0, offset=0.0, stiffness=500.0, damping=5.0):
+    return Command(
+        g1.STANDING_POSE + offset * np.eye(29)[joint], np.full(29, stiffness), np.full(29, damping), Mode.TRACKING
+    )
+
+
+def read(robot):
+    return RobotState(0, robot.readings())
+
+
+def test_a_standing_robot_reports_gravity_and_a_falling_one_nothing():
+    standing, falling = robot_at(0.7), robot_at(50)
+    assert standing.true_pose()[2] == pytest.approx(0.757, abs=2e-3)  # lifted out of the floor
+    for _ in range(150):
+        standing.step(aim(damping=20))
+        falling.step(aim())
+    state = read(standing)
+    assert rotations.to_matrix(state.quat) @ state.accel == pytest.approx([0, 0, 9.81], abs=0.1)
+    assert read(falling).accel == pytest.approx([0, 0, 0], abs=0.1)
+
+
+@pytest.mark.parametrize("delay", [0, 0.006, 0.018, 0.02, 0.05, 0.08])
+def test_a_command_takes_effect_after_exactly_the_delay(delay):
+    late, prompt = robot_at(5, delay=delay), robot_at(5)
+    for _ in range(5):
+        late.step(aim(ELBOW, 0.5, 15, 1))
+    prompt._apply(aim(ELBOW, 0.5, 15, 1))
+    mujoco.mj_step(prompt.model, prompt.data, round((0.1 - delay) / 0.002))
+    assert read(late).joint_pos[ELBOW] == pytest.approx(read(prompt).joint_pos[ELBOW], abs=1e-9)
+
+
+def test_torque_is_limited():
+    robot = robot_at(5)
+    robot.step(Command(g1.STANDING_POSE + 50, np.full(29, 100.0), np.zeros(29), Mode.TRACKING))
+    assert robot.peak_torque == pytest.approx(g1.motors().effort)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_speed_is_limited(sign):
+    wrist, robot = g1.JOINT_NAMES.index("left_wrist_roll_joint"), robot_at(5)
+    for _ in range(2):
+        robot.step(aim(wrist, sign * 100, damping=0.5))
+    assert 0.9 * 37 < sign * read(robot).joint_vel[wrist] < 1.2 * 37
+
+
+def test_a_physique_changes_the_robot_and_not_the_shared_model():
+    model = build_model()
+    robot = robot_at(1, model, friction=0.5, mass_scale=1.05, stiffness_scale=np.full(29, 0.9))
+    robot.step(aim(stiffness=100))
+    assert robot.model.body_subtreemass[0] == pytest.approx(1.05 * g1.MASS)
+    assert set(robot.model.geom_friction[:, 0]) == {0.5}
+    assert robot.model.actuator_gainprm[0, 0] == pytest.approx(90)
+    assert model.body_subtreemass[0] == pytest.approx(g1.MASS) and model.actuator_gainprm[0, 0] == 0
+
+
+def test_unitrees_model_gets_armature_and_the_lower_torque_limits(unitree_mjcf):
+    model = build_model(unitree_mjcf)
+    assert model.dof_armature[6:] == pytest.approx(g1.motors().armature)
+    assert model.jnt_actfrcrange[1:, 1] == pytest.approx(g1.motors().effort)
+    assert (model.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE)).sum() == 1
+
+
+def test_a_bare_model_gets_a_floor_and_cannot_bring_its_own_gravity(tmp_path):
+    bare = description.mjcf(scene=False).replace("<worldbody>", '<option gravity="0 0 -1" timestep="0.01"/><worldbody>')
+    (tmp_path / "bare.xml").write_text(bare)
+    theirs, ours = robot_at(0.76, build_model(tmp_path / "bare.xml")), robot_at(0.76)
+    for robot in (theirs, ours):
+        for _ in range(20):
+            robot.step(aim())
+    assert theirs.true_pose() == pytest.approx(ours.true_pose(), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("left_knee_joint", "knee", "no joint left_knee_joint"),
+        ("</mujoco>", "", "cannot load"),
+        ("-0.30001", "-0.5", "from the G1's"),
+        ('<freejoint name="floating_base_joint" />', "", "free joint"),
+        ("</mujoco>", '<equality><weld body1="pelvis"/></equality></mujoco>', "hold the robot up"),
+    ],
+)
+def test_a_model_of_something_else_is_refused(tmp_path, old, new, message):
+    (tmp_path / "other.xml").write_text(description.mjcf(scene=False).replace(old, new))
+    with pytest.raises(InputError, match=f"other.xml: .*{message}"):
+        build_model(tmp_path / "other.xml")

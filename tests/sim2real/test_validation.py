@@ -1,0 +1,112 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from helpers import SHARED_POLICIES, cut
+from pfmhr import rotations
+from pfmhr.control import signals
+from pfmhr.robot import g1
+from pfmhr_sim2real.validation.case import load_case, make_case
+from pfmhr_sim2real.validation.judge import Failure, Judge
+from pfmhr_sim2real.validation.profile import DEFAULT, NOMINAL, choose_profile
+from pfmhr_sim2real.validation.run import run_trials, validate
+from pfmhr_sim2real.validation.summary import Summary
+from pfmhr_sim2real.validation.trial import run_trial
+
+
+def poses_of(reference):
+    return np.hstack([reference.root_pos, reference.root_quat, reference.joint_pos])
+
+
+@pytest.mark.parametrize("model", ["ours", "unitree"])
+@pytest.mark.parametrize("name", SHARED_POLICIES)
+def test_real_policies_match_the_reference_rollouts_from_any_heading(shared_policy, unitree_mjcf, name, model):
+    any_heading = replace(NOMINAL, heading=np.pi, trials=2)
+    case = load_case(shared_policy(name), model=unitree_mjcf if model == "unitree" else None, profile=any_heading)
+    summary = validate(case, jobs=1)
+    assert summary.passed
+    for result in summary.results:
+        assert abs(result.heading) > 0.5
+        assert result.joint_error == pytest.approx(SHARED_POLICIES[name][1], rel=0.25)
+
+
+@pytest.mark.parametrize("name", SHARED_POLICIES)
+def test_real_policies_pass_the_default_profile(shared_policy, name):
+    summary = validate(load_case(shared_policy(name)))
+    assert summary.passed, summary.reasons()
+
+
+def test_a_policy_that_does_nothing_fails(toy_policy, demo):
+    summary = validate(make_case(toy_policy(), demo, profile=choose_profile(trials=3)))
+    assert not summary.passed and summary.successes == 0
+
+
+def test_trials_repeat_by_seed_whatever_the_number_of_processes(toy_policy, demo):
+    case = make_case(toy_policy(), demo, profile=choose_profile(trials=4), seed=3)
+    for alone, pooled in zip(run_trials(case, jobs=1), run_trials(case, jobs=2), strict=True):
+        assert np.array_equal(alone.poses, pooled.poses)
+    assert run_trial(replace(case, seed=4), 0).heading != run_trial(case, 0).heading
+
+
+def test_the_default_profile_draws_what_it_states():
+    rng = np.random.default_rng(0)
+    physiques = [DEFAULT.draw_physique(rng) for _ in range(2000)]
+    for field, low, high in (
+        ("friction", 0.5, 1.2),
+        ("mass_scale", 0.95, 1.05),
+        ("torso_com_shift", -0.02, 0.02),
+        ("stiffness_scale", 0.9, 1.1),
+        ("damping_scale", 0.9, 1.1),
+        ("delay", 0, 0.02),
+    ):
+        values = np.array([getattr(physique, field) for physique in physiques])
+        assert (values.min(), values.max()) == pytest.approx((low, high), abs=(high - low) / 100)
+    assert max(np.linalg.norm(DEFAULT.draw_push(rng)) for _ in range(2000)) == pytest.approx(0.3, abs=0.003)
+    noise, tilts = DEFAULT.draw_noise(rng, 2000)
+    for part, bound in ((signals.JOINT_POS, 0.005), (signals.JOINT_VEL, 0.3), (signals.GYRO, 0.1)):
+        assert np.abs(noise[:, part]).max() == pytest.approx(bound, rel=0.01)
+    quat = rotations.about_z(1.0)
+    assert np.abs(rotations.difference(quat, quat @ tilts)[:, 2]).max() == pytest.approx(0.02, rel=0.01)
+
+
+def test_only_the_unchanged_profile_is_called_default():
+    assert [choose_profile().name, choose_profile(trials=50).name] == ["default"] * 2
+    assert [choose_profile(trials=10).name, choose_profile(delay_ms=0).name] == ["custom"] * 2
+    assert choose_profile(nominal=True).name == "nominal"
+
+
+@pytest.mark.parametrize(
+    ("column", "allowed", "too_much", "kind"), [(2, -0.24, -0.26, "height"), (1, 0.99, 1.02, "drift")]
+)
+def test_the_trial_rule_has_its_limits_where_stated(demo, column, allowed, too_much, kind):
+    poses = poses_of(demo)[:40]
+    poses[10:, column] += allowed
+    poses[20:, column] += too_much - allowed
+    assert Judge(demo, g1.TORSO)(0, poses).failure[:2] == (20, kind)
+
+
+def test_the_allowed_drift_grows_with_the_path(demo):
+    poses = poses_of(demo)[-10:]
+    poses[:, 0] += 1.2
+    assert Judge(demo, g1.TORSO)(len(demo) - 10, poses).failure is None
+
+
+def test_tilt_fails_a_trial_and_heading_is_no_body_error(demo):
+    poses = poses_of(demo)[:3]
+    poses[1:, 3:7] = rotations.about_z(2.0), rotations.from_rotvec([0, 1.4, 0])
+    judgement = Judge(demo, g1.TORSO)(0, poses)
+    assert judgement.failure[:2] == (2, "tilt")
+    assert judgement.body_error[1] == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("trials", "failures", "body_error", "passed"),
+    [(50, 2, 0.0599, True), (50, 3, 0.01, False), (50, 0, 0.0601, False), (49, 0, 0.01, False)],
+)
+def test_a_pass_takes_48_of_50_and_6_cm(toy_policy, demo, trials, failures, body_error, passed):
+    case = make_case(toy_policy(), cut(demo, 0, 5))
+    summary, trial = Summary(case), replace(run_trial(case, 0), body_error=np.full(5, body_error))
+    for index in range(trials):
+        summary.add(replace(trial, failure=Failure(4, "tilt", "") if index < failures else None))
+    assert summary.passed is passed

@@ -1,0 +1,23 @@
+import os
+
+import pytest
+
+from pfmhr.errors import InputError
+from pfmhr.files import read_bytes, write_atomic
+
+
+def test_an_oversized_file_is_refused_unread(tmp_path):
+    path = tmp_path / "huge.csv"
+    path.touch()
+    os.truncate(path, 50_000_000_000)
+    with pytest.raises(InputError, match="50000 MB, and a clip file may have 500 MB"):
+        read_bytes(path, "clip", 500)
+
+
+def test_a_failed_write_keeps_the_old_file_and_leaves_nothing_behind(tmp_path):
+    path = tmp_path / "report.json"
+    write_atomic(path, b"old")
+    with pytest.raises(TypeError):
+        write_atomic(path, "not bytes")
+    assert path.read_bytes() == b"old"
+    assert list(tmp_path.iterdir()) == [path]
