@@ -7,12 +7,13 @@ from pfmhr_cli import options, validate
 
 
 def register(verbs: options.Verbs) -> None:
-    parser = options.add_verb(verbs, "demo", "validate a policy with the bundled prior, and write the report", run)
-    parser.add_argument("policy", type=Path, metavar="POLICY")
+    parser = options.add_verb(verbs, "demo", "validate the bundled policy, and write its report", run)
+    parser.add_argument("policy", nargs="?", type=Path, metavar="POLICY", help="another policy instead")
     parser.add_argument("--out", type=Path, default=Path("out/demo"), metavar="DIR", help="default: out/demo")
 
 
 def run(args: argparse.Namespace) -> int:
+    from pfmhr.policy.load import DEMO_POLICY
     from pfmhr_sim2real.validation.case import load_case
 
-    return validate.judge(load_case(args.policy), args.out)
+    return validate.judge(load_case(args.policy or DEMO_POLICY), args.out)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from pfmhr.errors import InputError
-from pfmhr_cli import demo, prior, train, validate
+from pfmhr_cli import bench, demo, prior, train, validate
 
 _EXTRAS = dict.fromkeys(("pydantic", "rsl_rl", "tensorboard", "tensordict", "torch"), "train")
 
@@ -17,7 +17,7 @@ def build_parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 success or PASS, 1 FAIL, 2 bad input.",
     )
     verbs = parser.add_subparsers(required=True, metavar="COMMAND")
-    for verb in (demo, train, validate, prior):
+    for verb in (demo, train, validate, prior, bench):
         verb.register(verbs)
     return parser
 

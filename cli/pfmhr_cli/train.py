@@ -20,7 +20,9 @@ _SETTINGS = (
 def register(verbs: options.Verbs) -> None:
     parser = options.add_verb(verbs, "train", "train a tracking policy on a clip, export it and validate it", run)
     add = parser.add_argument
-    add("--motion", nargs="+", metavar="PATH", help="clips or folders of clips; or pfmhr:demo, pfmhr:stand")
+    add(
+        "--motion", nargs="+", metavar="PATH", help="clips or folders of clips; or pfmhr:demo, pfmhr:steps, pfmhr:stand"
+    )
     options.add_fps(parser)
     add("--start", type=float, metavar="S", help="use the clip from this second")
     add("--end", type=float, metavar="S", help="use the clip up to this second")
@@ -93,11 +95,9 @@ def run(args: argparse.Namespace) -> int:
 
     folder = RunFolder(args.out)
     with join_ranks() as ranks:
-        if args.resume and any(getattr(args, name) is not None for name in _SETTINGS):
-            if (_config(args) if args.motion else None) != ranks.from_leader(folder.open)[0]:
-                raise InputError(
-                    f"{args.out} was started with other settings. Give only --out, --resume and --minutes."
-                )
+        restated = args.resume and any(getattr(args, name) is not None for name in _SETTINGS)
+        if restated and not (args.motion and _config(args) == ranks.from_leader(folder.open)[0]):
+            raise InputError(f"These are not the settings of {args.out}. Give only --out, --resume and --minutes.")
         config = None if args.resume else _config(args)
         try:
             progress, references = train(args.out, config, args.minutes, screen, ranks, show_progress=True)
@@ -113,7 +113,9 @@ def run(args: argparse.Namespace) -> int:
     policy, prior = load_policy(folder.policy), folder.open()[0].prior
     for number, reference in enumerate(references):
         case = make_case(policy, policy.embedded or reference, seed=progress.unused_seed)
-        if validate.judge(case, args.out if policy.embedded else args.out / f"clip{number}", prior and Path(prior)):
+        if validate.judge(
+            case, args.out if policy.embedded else args.out / f"clip{number}", Path(prior) if prior else None
+        ):
             print(f"To train further: pfmhr train --resume --out {args.out}")
             return 1
     return 0

@@ -84,8 +84,10 @@ class Choreography:
         self.feet[side].move(self.now, seconds, [x - out * np.sin(yaw), y + out * np.cos(yaw), yaw])
         for half, height in enumerate((_STEP_HEIGHT, 0)):
             self.lifts[side].move(self.now + half * seconds / 2, seconds / 2, [height])
-        swing = [np.add(REST, [0.3 if arm == side else -0.45, 0.05, 0, 0.2, 0, 0, 0]) for arm in (LEFT, RIGHT)]
-        self.pose(seconds + 0.1, *swing, crouch=crouch)
+        left, right = (
+            np.add(REST, [0.3 if arm == side else -0.45, 0.05, 0, 0.2, 0, 0, 0]).tolist() for arm in (LEFT, RIGHT)
+        )
+        self.pose(seconds + 0.1, left, right, crouch=crouch)
         self.now += seconds
 
     def hold(self, seconds: float, then_wait: float = 0.0, **posture: Any) -> None:

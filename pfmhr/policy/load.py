@@ -16,6 +16,8 @@ from pfmhr.policy.metadata import PolicySpec, parse_metadata
 from pfmhr.policy.network import Network, actor_graph
 
 MAX_POLICY_MB = 500
+DEMO_POLICY = Path(__file__).parent.parent / "assets" / "demo.onnx"
+STANDING_POLICY = DEMO_POLICY.with_name("standing.onnx")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """The G1 as MJCF and as URDF, generated from its table so that nothing has to be downloaded."""
 
 from collections.abc import Iterable
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
@@ -96,10 +97,11 @@ def _rpy(quat: Iterable[float]) -> str:
 def _add_urdf_capsule(link: Element, shape: g1.Capsule) -> None:
     """URDF has no capsule, so it is a cylinder between two spheres."""
     x, y, z = along = np.subtract(shape.end, shape.start)
+    parts: list[tuple[Any, str, str, dict[str, str]]]
     parts = [(end, "0 0 0", "sphere", {}) for end in dict.fromkeys([shape.start, shape.end])]
     if along.any():
         rpy = _text([0, np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)])
-        parts.append((shape.start + along / 2, rpy, "cylinder", {"length": _text([np.linalg.norm(along)])}))
+        parts.append((shape.start + along / 2, rpy, "cylinder", {"length": _text([float(np.linalg.norm(along))])}))
     for role in ("visual", "collision"):
         for centre, rpy, kind, size in parts:
             part = SubElement(link, role)

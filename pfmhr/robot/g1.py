@@ -15,7 +15,9 @@ NUM_JOINTS = len(JOINT_NAMES)
 LOWER, UPPER = np.array([link.limits for link in LINKS[1:]]).T
 MASS = sum(link.mass for link in LINKS)
 GRAVITY = 9.81
-ISAAC_ORDER = (0, 6, 12, 1, 7, 13, 2, 8, 14, 3, 9, 15, 22, 4, 10, 16, 23, 5, 11, 17, 24, 18, 25, 19, 26, 20, 27, 21, 28)  # fmt: skip
+ISAAC_ORDER = (
+    0, 6, 12, 1, 7, 13, 2, 8, 14, 3, 9, 15, 22, 4, 10, 16, 23, 5, 11, 17, 24, 18, 25, 19, 26, 20, 27, 21, 28,
+)  # fmt: skip
 """The SDK index of each joint in Isaac Lab's breadth-first order."""
 SIDES = ("left", "right")
 

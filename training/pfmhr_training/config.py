@@ -8,8 +8,11 @@ from typing import Any, Literal
 import pydantic
 
 from pfmhr.errors import InputError
+from pfmhr.policy.observations import TERMS
 from pfmhr.robot import g1
 from pfmhr_training.recipe import Recipe
+from pfmhr_training.task.privileged import PRIVILEGED
+from pfmhr_training.task.rewards import PENALTIES, TRACKING_ERRORS
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class RunConfig:
     mirror: bool = False
     """Also train on each clip's mirror image."""
     variant: int = g1.DEFAULT_VARIANT
-    seed: int = 0
+    seed: pydantic.NonNegativeInt = 0
     prior: str | None = None
     init: str | None = None
     """A weights file to start from, instead of the recipe's choice."""
@@ -41,10 +44,21 @@ def to_json(config: RunConfig) -> bytes:
 
 def _validated(data: Any, source: str) -> RunConfig:
     try:
-        return _CONFIG.validate_python(data)
+        config = _CONFIG.validate_python(data)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{source}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+    task = config.recipe.task
+    for names, known in (
+        ([*task.tracking, *task.give_up], TRACKING_ERRORS),
+        (task.penalties, PENALTIES),
+        (task.privileged, PRIVILEGED),
+        (task.randomisation.noise, TERMS),
+    ):
+        for name in set(names) - set(known):
+            raise InputError(f"{source}: there is no term {name!r}. Choose from: {', '.join(known)}.")
+    g1.motors(config.variant)
+    return config
 
 
 def from_json(content: bytes, source: str) -> RunConfig:
@@ -56,7 +70,7 @@ def from_json(content: bytes, source: str) -> RunConfig:
 
 def with_overrides(config: RunConfig, overrides: Sequence[str]) -> RunConfig:
     """Apply settings such as `ppo.kl=0.02` to the recipe, and check the whole. Values are JSON or plain words."""
-    data = _CONFIG.dump_python(config, mode="json")
+    data = _CONFIG.dump_python(config, mode="json", warnings=False)
     for override in overrides:
         path, _, text = override.partition("=")
         *parents, key = path.split(".")

@@ -1,6 +1,11 @@
 """Every setting of a training run, and the two named sets of them."""
 
 from dataclasses import dataclass, field, replace
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from pfmhr import CONTROL_DT
 
 OBSERVATIONS = {
     154: ("command", "motion_anchor_ori_b", "base_ang_vel", "joint_pos", "joint_vel", "actions"),
@@ -11,22 +16,38 @@ OBSERVATIONS = {
 }
 
 
+def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise ValueError("the lower bound comes first")
+    return bounds
+
+
+Count = Annotated[int, Field(gt=0, le=1_000_000)]
+Size = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Delay = Annotated[float, Field(ge=0, le=CONTROL_DT)]
+Range = Annotated[tuple[Positive, Positive], AfterValidator(_ordered)]
+Six = tuple[Size, Size, Size, Size, Size, Size]
+Layers = Annotated[tuple[Count, ...], Field(min_length=1)]
+
+
 @dataclass(frozen=True)
 class Randomisation:
     """Uniform ranges; single figures are bounds either way. Six-vectors are x, y, z, roll, pitch, yaw."""
 
-    friction: tuple[float, float] = (0.3, 1.6)
-    torso_com: tuple[float, ...] = (0.025, 0.05, 0.05)
-    joint_offset: float = 0.01
-    mass: float = 0.0
-    gains: float = 0.0
-    delay: tuple[float, float] = (0.0, 0.0)
-    push_interval: tuple[float, float] = (1.0, 3.0)
-    push: tuple[float, ...] = (0.5, 0.5, 0.2, 0.52, 0.52, 0.78)
-    start_pose: tuple[float, ...] = (0.05, 0.05, 0.01, 0.1, 0.1, 0.2)
-    start_velocity: tuple[float, ...] = (0.5, 0.5, 0.2, 0.52, 0.52, 0.78)
-    start_joints: float = 0.1
-    noise: dict[str, float] = field(
+    friction: Range = (0.3, 1.6)
+    torso_com: tuple[Size, Size, Size] = (0.025, 0.05, 0.05)
+    joint_offset: Size = 0.01
+    mass: Share = 0.0
+    gains: Share = 0.0
+    delay: Annotated[tuple[Delay, Delay], AfterValidator(_ordered)] = (0.0, 0.0)
+    push_interval: Range = (1.0, 3.0)
+    push: Six = (0.5, 0.5, 0.2, 0.52, 0.52, 0.78)
+    start_pose: Six = (0.05, 0.05, 0.01, 0.1, 0.1, 0.2)
+    start_velocity: Six = (0.5, 0.5, 0.2, 0.52, 0.52, 0.78)
+    start_joints: Size = 0.1
+    noise: dict[str, Size] = field(
         default_factory=lambda: {
             "motion_anchor_pos_b": 0.25,
             "motion_anchor_ori_b": 0.05,
@@ -42,19 +63,19 @@ class Randomisation:
 class PgsShaping:
     """Tracking rewards are scaled by `exp(-alpha rho)`; `rho` rises from 0 at `p_good` to 1 at `p_bad`."""
 
-    alpha: float = 0.5
-    p_good: float = 0.05
-    p_bad: float = 0.01
+    alpha: Size = 0.5
+    p_good: Share = 0.05
+    p_bad: Share = 0.01
 
 
 @dataclass(frozen=True)
 class TaskSettings:
     """The defaults are BeyondMimic's."""
 
-    inputs: int = 154
-    substeps: int = 4
-    episode_seconds: float = 10.0
-    tracking: dict[str, tuple[float, float]] = field(
+    inputs: Literal[154, 160] = 154
+    substeps: Count = 4
+    episode_seconds: Positive = 10.0
+    tracking: dict[str, tuple[Size, Positive]] = field(
         default_factory=lambda: {
             "anchor_position": (0.5, 0.3),
             "anchor_orientation": (0.5, 0.4),
@@ -65,15 +86,15 @@ class TaskSettings:
         }
     )
     """Each term's weight and standard deviation."""
-    penalties: dict[str, float] = field(
+    penalties: dict[str, Size] = field(
         default_factory=lambda: {"action_rate": 0.1, "joint_limits": 10.0, "contacts": 0.1}
     )
-    give_up: dict[str, float] = field(default_factory=dict)
+    give_up: dict[str, Positive] = field(default_factory=dict)
     """Tracking errors past which an episode fails early, so that no samples go to falls that cannot be caught."""
     privileged: tuple[str, ...] = ("bodies",)
-    uniform_starts: float = 0.1
+    uniform_starts: Share = 0.1
     """The share of starts that ignores where episodes fail."""
-    failure_lookback: float = 1.0
+    failure_lookback: Size = 1.0
     """The others start up to this many seconds before a failure."""
     pgs: PgsShaping | None = PgsShaping()
     randomisation: Randomisation = field(default_factory=Randomisation)
@@ -83,33 +104,33 @@ class TaskSettings:
 class PpoSettings:
     """The defaults are BeyondMimic's."""
 
-    envs: int = 256
-    gpu_envs: int = 4096
+    envs: Count = 256
+    gpu_envs: Count = 4096
     """Used instead of `envs` by Isaac Lab on a GPU."""
-    steps: int = 24
-    epochs: int = 5
-    minibatches: int = 4
-    actor: tuple[int, ...] = (512, 256, 128)
-    critic: tuple[int, ...] = (512, 256, 128)
-    activation: str = "elu"
-    residual: tuple[float, float] | None = None
+    steps: Count = 24
+    epochs: Count = 5
+    minibatches: Count = 4
+    actor: Layers = (512, 256, 128)
+    critic: Layers = (512, 256, 128)
+    activation: Literal["elu", "lrelu", "relu", "tanh"] = "elu"
+    residual: tuple[Positive, Positive] | None = None
     """The network corrects the reference pose, with these gains for legs and waist and for the arms."""
-    initial_std: float = 1.0
-    min_std: float = 1e-6
-    gamma: float = 0.99
-    lam: float = 0.95
-    kl: float = 0.01
-    entropy: float = 0.005
-    learning_rate: float = 1e-3
-    optimiser: str = "adam"
-    critic_learning_rate: float = 1e-3
+    initial_std: Positive = 1.0
+    min_std: Positive = 1e-6
+    gamma: Share = 0.99
+    lam: Share = 0.95
+    kl: Positive = 0.01
+    entropy: Size = 0.005
+    learning_rate: Positive = 1e-3
+    optimiser: Literal["adam", "soap"] = "adam"
+    critic_learning_rate: Positive = 1e-3
     """Under SOAP. Under Adam the critic shares the actor's, which follows `kl`."""
-    clip: float = 0.2
+    clip: Positive = 0.2
     bf16: bool = False
     """Let matrix products round to bfloat16 where the processor is faster that way."""
-    averaging: float = 0.0
+    averaging: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """The exported actor is a running average over iterations, with this decay."""
-    validation_interval: int = 40
+    validation_interval: Count = 40
     """In iterations."""
 
 
@@ -180,5 +201,6 @@ PFMHR = Recipe(
         bf16=True,
         averaging=0.9,
     ),
+    warm_start=True,
 )
 RECIPES = {"pfmhr": PFMHR, "beyondmimic": BEYONDMIMIC}

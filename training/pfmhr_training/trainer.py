@@ -1,6 +1,7 @@
 """The training loop: learn, validate now and then, keep the best policy, and stop when it is good enough."""
 
 import contextlib
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -116,18 +117,21 @@ class Trainer:
             f"{progress.samples / 1e6:.1f}M samples, {upright:.1f} s between falls, validation {self._validated}",
             False,
         )
-        bar.update(min(bar.total - deadline + time.monotonic(), bar.total) - bar.n)
+        bar.update(min(time.monotonic(), deadline) - self._started - bar.n)
         return not (out_of_time or progress.passed)
 
     def run(self, seconds: float, ranks: Ranks, show_progress: bool) -> None:
-        progress, deadline = self.progress, time.monotonic() + seconds
+        self._started = time.monotonic()
+        progress, deadline = self.progress, self._started + seconds
         samples = self.learner.env.task.envs * self.learner.settings.steps
         progress.passed = False
         with contextlib.ExitStack() as stack:
             if ranks.leader:
                 log = stack.enter_context(SummaryWriter(self.folder.logs, purge_step=progress.samples + 1))
                 layout = "Training: {elapsed} gone, at most {remaining} left{postfix}"
-                bar = tqdm(total=seconds, bar_format=layout, mininterval=2, smoothing=0, disable=not show_progress)
+                bar = tqdm(
+                    total=max(seconds, 1), bar_format=layout, mininterval=2, smoothing=0, disable=not show_progress
+                )
                 stack.enter_context(bar)
             going = True
             while going:
@@ -162,6 +166,11 @@ def train(
     on_gpu = config.backend == "isaaclab" and ranks.device != "cpu"
     envs = recipe.ppo.gpu_envs if on_gpu else recipe.ppo.envs
     task = TrackingTask(recipe.task, references, prior, envs, config.variant, ranks.device)
+    if show_progress and ranks.leader:
+        frames = sum(map(len, references))
+        tqdm.write(
+            f"Starting {envs} {config.backend} environments on {frames * CONTROL_DT:.1f} s of motion", sys.stderr
+        )
     with open_backend(config.backend, task) as environment, contextlib.ExitStack() as held:
         trainer = Trainer(Learner(environment, recipe.ppo), folder, references, prior, evaluator)
         if checkpoint:

@@ -1,6 +1,6 @@
 """Running a case's trials on all cores."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 
 import joblib
 from tqdm import tqdm
@@ -13,7 +13,7 @@ _STEPS_WORTH_A_PROCESS = 3000
 """Starting a worker takes about as long as this many control steps."""
 
 
-def run_trials(case: Case, jobs: int | None = None) -> Iterator[Trial]:
+def run_trials(case: Case, jobs: int | None = None) -> Generator[Trial, None, None]:
     """The trials in order. Results do not depend on `jobs`, which is by default the number of cores."""
     trials = case.profile.trials
     jobs = min(jobs or joblib.cpu_count(), trials, 1 + trials * len(case.reference) // _STEPS_WORTH_A_PROCESS)

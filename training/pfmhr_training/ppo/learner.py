@@ -26,7 +26,7 @@ _GROUPS = {"actor": ["actor"], "critic": ["critic"]}
 @contextmanager
 def _rounded_products(enabled: bool) -> Iterator[None]:
     """bfloat16 inside matrix products, for the networks only: positions need all their digits."""
-    matmul: Any = torch.backends.mkldnn.matmul
+    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     before, matmul.fp32_precision = matmul.fp32_precision, "bf16" if enabled else "ieee"
     try:
         yield

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pfmhr.errors import InputError
-from pfmhr.policy.load import load_policy
+from pfmhr.policy.load import DEMO_POLICY, load_policy
 from pfmhr.robot import description, g1
 from pfmhr_sim2real.report.write import default_folder
 
@@ -20,7 +20,7 @@ class Argument(NamedTuple):
 
 
 ARGUMENTS = {
-    "policy": Argument(Path, "", "The policy's ONNX file."),
+    "policy": Argument(Path, "", "A policy's ONNX file instead of the bundled one."),
     "motion": Argument(Path, "", "A clip to follow instead of the policy's own."),
     "fps": Argument(float, "", "The clip's frame rate, if its file does not store it."),
     "model": Argument(Path, "", "An MJCF of the G1 instead of the built-in model."),
@@ -68,9 +68,7 @@ def sim2sim(given: Mapping[str, str], socket: Path) -> list[NodeSpec]:
     """The nodes for launch arguments as the user typed them. A bad policy is refused before any starts."""
     texts = {name: given.get(name, argument.default) for name, argument in ARGUMENTS.items()}
     values = {name: _typed(name, text) for name, text in texts.items() if text}
-    if "policy" not in values:
-        raise InputError("Give the policy with policy:=FILE.")
-    policy = load_policy(values["policy"])
+    policy = load_policy(values.setdefault("policy", str(DEMO_POLICY)))
     values.setdefault("out", str(default_folder(policy).absolute()))
     values["socket"] = str(socket)
     monitor = values.pop("monitor", True)

@@ -1,0 +1,78 @@
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+
+from pfmhr.errors import InputError
+from pfmhr.policy.load import load_policy
+from pfmhr.robot import g1
+from pfmhr_training.export import export_policy
+from pfmhr_training.ppo.learner import Learner
+from pfmhr_training.ppo.soap import Soap
+from pfmhr_training.ppo.warm_start import BUNDLED_TRACKER, load_weights
+from pfmhr_training.recipe import BEYONDMIMIC, PFMHR
+
+
+@pytest.mark.parametrize("inputs", [154, 160])
+@pytest.mark.parametrize("recipe", [PFMHR, BEYONDMIMIC], ids=["pfmhr", "beyondmimic"])
+def test_an_export_is_a_plain_beyondmimic_file_that_acts_as_torch_does(make_env, demo, tmp_path, recipe, inputs):
+    learner = Learner(make_env(task=recipe.task, inputs=inputs), replace(recipe.ppo, steps=4))
+    learner.iterate()
+    content = export_policy(learner, demo, {})
+    onnx.checker.check_model(content, full_check=True)
+    session = onnxruntime.InferenceSession(content)
+    for frame, shown in ((7, 7), (10**6, len(demo) - 1)):
+        feed = {"obs": learner.observed[:1].numpy(), "time_step": np.array([[frame]], np.float32)}
+        outputs = dict(zip((o.name for o in session.get_outputs()), session.run(None, feed), strict=True))
+        assert outputs["actions"] == pytest.approx(learner.act(learner.observed[:1]).detach().numpy(), abs=1e-4)
+        assert outputs["joint_pos"][0] == pytest.approx(demo.joint_pos[shown], abs=1e-6)
+    assert {name: value.shape[1:] for name, value in outputs.items() if name.startswith("body")} == {
+        "body_pos_w": (14, 3),
+        "body_quat_w": (14, 4),
+        "body_lin_vel_w": (14, 3),
+        "body_ang_vel_w": (14, 3),
+    }
+    (tmp_path / "policy.onnx").write_bytes(content)
+    policy = load_policy(tmp_path / "policy.onnx")
+    assert (policy.spec.observation_size, policy.spec.variant) == (inputs, g1.DEFAULT_VARIANT)
+    assert policy.embedded.bodies.pos == pytest.approx(demo.bodies.pos, abs=1e-5)
+
+
+def test_an_export_that_differs_from_torch_is_never_written(make_env, demo):
+    learner = Learner(make_env(), PFMHR.ppo)
+    learner.averaged_actor.mlp[1].negative_slope = -50.0  # which the exporter does not know of
+    with pytest.raises(RuntimeError, match="differs"):
+        export_policy(learner, demo, {})
+
+
+def test_a_warm_start_with_160_inputs_acts_as_the_one_with_154(make_env):
+    actions = []
+    for inputs in (154, 160):
+        env = make_env(inputs=inputs)
+        torch.manual_seed(1)
+        load_weights(learner := Learner(env, PFMHR.ppo), BUNDLED_TRACKER)
+        actions.append(learner.act(learner.observed).detach().numpy())
+    assert actions[1] == pytest.approx(actions[0], abs=1e-4)
+
+
+def test_weights_of_other_networks_are_refused(make_env):
+    with pytest.raises(InputError, match="--from-scratch"):
+        load_weights(Learner(make_env(), replace(PFMHR.ppo, actor=(32,))), BUNDLED_TRACKER)
+
+
+def test_soap_fits_correlated_inputs_far_better_than_adam():
+    def loss_after(optimiser):
+        torch.manual_seed(0)
+        inputs = torch.randn(512, 16) * torch.logspace(0, -2, 16) @ torch.linalg.qr(torch.randn(16, 16))[0]
+        wanted, layer = inputs @ torch.randn(16, 4), torch.nn.Linear(16, 4)
+        stepper = optimiser(layer.parameters(), lr=0.02)
+        for _ in range(300):
+            stepper.zero_grad()
+            (loss := (layer(inputs) - wanted).square().mean()).backward()
+            stepper.step()
+        return loss.item()
+
+    assert loss_after(Soap) < loss_after(torch.optim.Adam) / 3

@@ -1,0 +1,155 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from helpers import cut, state_on
+from pfmhr import rotations
+from pfmhr.control.tracker import Tracker
+from pfmhr.motion.standing import standing
+from pfmhr.prior.file import load_prior
+from pfmhr.robot import g1
+from pfmhr_training.recipe import BEYONDMIMIC, PFMHR, PgsShaping
+from pfmhr_training.task import rewards
+from pfmhr_training.task.actuation import policy_spec
+from pfmhr_training.task.library import Library, StartSampler
+from pfmhr_training.task.shaping import Shaping
+from pfmhr_training.task.state import RobotBatch
+
+
+def on(frames):
+    """Robots that are exactly on the given reference frames."""
+    zeros = torch.zeros(len(frames.command), 3)
+    joints = frames.command.clone().chunk(2, 1)
+    return RobotBatch(
+        frames.body_pos.clone(), frames.body_rot.clone(), zeros, zeros, *joints, zeros[:, 0], zeros[:, 0] > 0
+    )
+
+
+@pytest.fixture
+def step(demo):
+    frames, rows = Library([demo], "cpu").frames, torch.tensor([200, 300, 600])
+    return rewards.Step(on(frames[rows]), on(frames[rows + 1]), frames[rows], frames[rows + 1], torch.zeros(3, 29))
+
+
+def test_gains_are_beyondmimics(shared_policy):
+    from pfmhr.policy.load import load_policy
+
+    ours, theirs = policy_spec(154, 5), load_policy(shared_policy("punch")).spec
+    for field in ("stiffness", "damping", "default_joint_pos", "action_scale"):
+        assert getattr(ours, field) == pytest.approx(getattr(theirs, field), abs=1e-3)
+    assert ours.observation_names == theirs.observation_names
+
+
+def test_perfect_tracking_has_no_error(step):
+    for name, error in rewards.TRACKING_ERRORS.items():
+        assert error(step).numpy() == pytest.approx(0, abs=1e-5), name
+    assert not rewards.lost(step, PFMHR.task.give_up).any()
+
+
+def test_body_terms_forgive_position_and_heading_while_anchor_terms_do_not(step):
+    turn = torch.tensor(rotations.to_matrix(rotations.about_z(0.5)), dtype=torch.float32)
+    anchor = step.robot.body_pos[:, 7:8].clone()
+    step.robot.body_pos = (step.robot.body_pos - anchor) @ turn.T + anchor + torch.tensor([0.3, 0.4, 0])
+    step.robot.body_rot = turn @ step.robot.body_rot
+    moved = rewards.Step(step.before, step.robot, step.ref_before, step.ref, step.action_change)
+    expected = {"anchor_position": 0.25, "anchor_orientation": 0.25, "body_position": 0, "body_orientation": 0}
+    for name, error in expected.items():
+        assert rewards.TRACKING_ERRORS[name](moved).numpy() == pytest.approx(error, abs=1e-4), name
+
+
+def test_a_wrist_off_by_a_quarter_metre_ends_the_episode(step):
+    step.robot.body_pos[:, 13, 2] += torch.tensor([0.0, 0.24, 0.26])
+    assert rewards.lost(step, {}).tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize("inputs", [154, 160])
+def test_training_observes_what_the_controller_does(make_env, toy_policy, demo, inputs):
+    env = make_env(inputs=inputs)
+    observed, _ = env.reset()
+    tracker = Tracker(toy_policy(inputs=inputs))
+    for row, frame in zip(observed.numpy(), env.task.frame.tolist(), strict=True):
+        clip = cut(demo, frame, frame + 2)
+        state = state_on(clip)
+        state.gyro[:] = demo.root_ang_vel[frame] @ rotations.to_matrix(state.quat)
+        tracker.begin(clip, state)
+        tracker.step(0, state)
+        estimated = np.isin(np.arange(inputs), [67, 68, 69]) & (inputs == 160)  # the base's velocity
+        assert row[~estimated] == pytest.approx(tracker._network.observation[~estimated], abs=2e-3)
+
+
+@pytest.mark.parametrize(("delay", "shares"), [(0.0, [1, 1, 1, 1]), (0.0075, [0, 0.5, 1, 1]), (0.02, [0, 0, 0, 0])])
+def test_a_delayed_target_arrives_part_of_the_way_through_the_step(make_env, delay, shares):
+    task = make_env(substeps=4, delay=delay).task
+    task.reset(torch.arange(16))
+    task.targets(torch.zeros(16, 29))
+    targets = task.targets(torch.ones(16, 29))[0, :, 0].numpy()
+    assert (targets - g1.STANDING_POSE[0]) / task.spec.action_scale[0] == pytest.approx(shares, abs=1e-5)
+
+
+def test_pgs_attenuates_by_the_papers_formula_against_each_clips_own_scores(demo, scorer):
+    clips = [demo, cut(demo, 135, 330), standing(2)]
+    shaping = Shaping(PgsShaping(), load_prior(), clips, "cpu")
+    rng = np.random.default_rng(0)
+    before = demo.joint_pos[rng.integers(len(demo), size=2000)]
+    after = before + rng.normal(0, 0.02, before.shape) * (rng.random(before.shape) < 0.1)
+    poses = [torch.tensor(part, dtype=torch.float32) for part in (before, after)]
+    factors = [shaping(*poses, torch.full((2000,), index)).numpy() for index in range(3)]
+    scores = scorer.transitions(before, after).pgs
+    percentile = shaping.calibrations[0].percentile(scores)
+    expected = np.nan_to_num(np.exp(-0.5 * np.clip((0.05 - percentile) / 0.04, 0, 1)), nan=1.0)
+    assert factors[0] == pytest.approx(expected, abs=0.04)
+    assert factors[0].min() == pytest.approx(math.exp(-0.5))
+    assert (factors[0][np.isnan(scores)] == 1).all() and np.isnan(scores).any()
+    assert factors[1].mean() < factors[0].mean() and (factors[2] == 1).all()
+
+
+@pytest.mark.parametrize("recipe", [PFMHR, BEYONDMIMIC])
+def test_pgs_scales_the_tracking_reward_and_leaves_the_penalties_alone(make_env, recipe):
+    def reward(factor, **changes):
+        env = make_env(task=recipe.task, **changes)
+        env.task.shaping = lambda *_: torch.full((16,), factor)
+        env.reset()
+        return env.step(torch.ones(16, 29))[1].reward
+
+    penalties = reward(0.0)
+    assert (penalties < 0).all()
+    assert reward(0.5).numpy() == pytest.approx((penalties + 0.5 * reward(1.0, penalties={})).numpy(), abs=1e-6)
+
+
+def test_starts_gather_before_failures_and_stay_inside_their_clip(demo):
+    torch.manual_seed(0)
+    sampler = StartSampler(Library([cut(demo, 0, 300), demo], "cpu"), uniform=0.2, lookback=1.0)
+    frames = torch.arange(300 + len(demo))
+    sampler.record(frames, frames == 320)
+    starts = sampler.draw(5000)
+    assert ((starts >= 300) & (starts < 330)).float().mean() == pytest.approx(0.8, abs=0.03)
+    assert not torch.isin(starts, torch.tensor([299, len(frames) - 1])).any()
+
+
+def test_the_end_of_a_clip_is_a_time_out_and_no_failure(make_env, demo):
+    env = make_env([cut(demo, 0, 2)])
+    env.reset()
+    _, outcome = env.step(torch.zeros(16, 29))
+    assert outcome.timed_out.all() and not outcome.failed.any()
+
+
+@pytest.mark.parametrize("speed", [np.nan, 1e12, 1e4])
+def test_a_diverged_simulation_is_reset_and_counted(make_env, speed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # MuJoCo writes a log file of its warnings
+    env = make_env()
+    env.reset()
+    env.qvel[3] = speed
+    observations, outcome = env.step(torch.zeros(16, 29))
+    assert outcome.failed.nonzero().ravel().tolist() == [3] and env.task.totals["diverged"] == 1
+    assert all(part.isfinite().all() for part in (*observations, outcome.reward))
+    assert not env.step(torch.zeros(16, 29))[1].failed.any()
+
+
+def test_a_hand_or_foot_on_the_floor_is_free_and_a_knee_is_not(make_env):
+    env = make_env([standing(2)])
+    env.reset()
+    env.qpos[5, 2] = 0.25
+    env.step(torch.zeros(16, 29))
+    assert 2 <= env.task.totals["contacts"] / -0.1 < 8
