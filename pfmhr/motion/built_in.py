@@ -4,14 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pfmhr import CONTROL_DT
 from pfmhr.motion.choreography import LEFT, RIGHT, Choreography
 from pfmhr.motion.clip import Reference
 from pfmhr.motion.standing import standing
+from pfmhr.robot import g1
 
 _FORWARD = (-1.35, 0.15, 0.0, 1.2, 0.0, 0.0, 0.0)
 _WINGS = (0.0, 1.45, 0.0, 1.4, 0.0, 0.0, 0.0)
 _RAISED = (-0.3, 2.1, 0.6, 1.2, 0.0, 0.0, 0.0)
 _BACK = (0.55, 0.3, 0.0, 1.1, 0.0, 0.0, 0.0)
+_ARM_RANGE = (-1.6, 0.2, -0.6, -0.6, -1.0, -0.6, -0.6), (0.8, 1.6, 1.0, 1.5, 1.0, 0.6, 0.6)
 
 
 def _demo() -> Reference:
@@ -51,8 +54,21 @@ def _steps() -> Reference:
     return show.reference()
 
 
+def _poses() -> Reference:
+    """Half a minute on the spot, with the arms going to all kinds of poses and back to rest."""
+    show, rng = Choreography(), np.random.default_rng(0)
+    for _ in range(7):
+        for left, right in rng.uniform(*_ARM_RANGE, (2, 2, 7)):
+            show.hold(rng.uniform(0.7, 1.2), 0.2, left=left, right=right)
+        show.hold(1.0, 1.0)
+    arms = show.reference().joint_pos[:, g1.ARMS]
+    still = standing(len(arms) * CONTROL_DT)
+    return Reference.from_poses(still.root_pos, still.root_quat, np.hstack([still.joint_pos[:, : g1.ARMS.start], arms]))
+
+
 CLIPS: dict[str, Callable[[], Reference]] = {
     "pfmhr:demo": _demo,
     "pfmhr:steps": _steps,
+    "pfmhr:poses": _poses,
     "pfmhr:stand": lambda: standing(10.0),
 }

@@ -35,7 +35,7 @@ class _Track:
 
     def at(self, times: Array) -> Array:
         eased = [ease((times[:, None] - time) / seconds) * change for time, seconds, change in self._moves]
-        return self._start + np.sum(eased, axis=0)
+        return sum(eased, np.tile(self._start, (len(times), 1)))
 
 
 class Choreography:

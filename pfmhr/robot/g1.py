@@ -20,6 +20,7 @@ ISAAC_ORDER = (
 )  # fmt: skip
 """The SDK index of each joint in Isaac Lab's breadth-first order."""
 SIDES = ("left", "right")
+LEGS, ARMS = slice(0, 12), slice(15, 29)
 
 TORSO = "torso_link"
 FEET = tuple(f"{side}_ankle_roll_link" for side in SIDES)

@@ -5,16 +5,13 @@ from torch import Tensor
 
 from pfmhr.policy.metadata import PolicySpec
 from pfmhr.policy.observations import TERMS
-from pfmhr.robot.g1 import JOINT_NAMES, NUM_JOINTS
-
-_FIRST_ARM_JOINT = JOINT_NAMES.index("left_shoulder_pitch_joint")
+from pfmhr.robot.g1 import ARMS, NUM_JOINTS
 
 
 class Residual:
     def __init__(self, spec: PolicySpec, gains: tuple[float, float], device: str) -> None:
-        self.gain = torch.tensor(
-            [gains[0]] * _FIRST_ARM_JOINT + [gains[1]] * (NUM_JOINTS - _FIRST_ARM_JOINT), device=device
-        )
+        self.gain = torch.full((NUM_JOINTS,), gains[0], device=device)
+        self.gain[ARMS] = gains[1]
         self._default, self._scale, self._lag = (
             torch.tensor(values, dtype=torch.float32, device=device)
             for values in (spec.default_joint_pos, spec.action_scale, spec.damping / spec.stiffness)
