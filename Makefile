@@ -6,13 +6,13 @@ ROS_PYTHON ?= .ros/venv/bin/python
 
 .PHONY: setup demo test test-isaac lint
 
-setup: $(VENV)/.dev
+setup: $(VENV)/.dev $(VENV)/.dds
 
 # Needs neither torch nor the development tools, so it does not wait for them.
 demo: $(VENV)/.core
 	$(BIN)/pfmhr demo $(POLICY)
 
-test: $(VENV)/.dev $(filter .ros/%,$(ROS_PYTHON:/venv/bin/python=/.ready))
+test: setup $(filter .ros/%,$(ROS_PYTHON:/venv/bin/python=/.ready))
 	PFMHR_ROS_PYTHON=$$(command -v $(ROS_PYTHON)) $(BIN)/pytest --ignore tests/isaac $(ARGS)
 
 test-isaac: $(VENV)/.dev
@@ -35,6 +35,10 @@ $(VENV)/.core: pyproject.toml
 $(VENV)/.dev: $(VENV)/.core
 	$(BIN)/pip install --quiet torch==2.13.0
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[train,dev]'
+	touch $@
+
+$(VENV)/.dds: tools/cyclonedds $(VENV)/.core
+	tools/cyclonedds $(VENV)
 	touch $@
 
 .ros/.ready: tools/ros-python tools/ros-requirements.txt $(VENV)/.core

@@ -1,6 +1,5 @@
 """The local socket between a robot (or its simulator) and the policy node: states one way, commands back."""
 
-import hashlib
 import os
 import select
 import socket
@@ -11,16 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfmhr.control.signals import STATE_SIZE, Command, Mode, RobotState
+from pfmhr.control.signals import STATE_SIZE, Command, Mode, Notice, Request, RobotState, Vitals
 from pfmhr.errors import InputError
-from pfmhr.motion.clip import Reference
-from pfmhr.policy.load import Policy
 from pfmhr.robot.g1 import NUM_JOINTS
 
 DEFAULT_PATH = Path(tempfile.gettempdir()) / f"pfmhr-{os.getuid()}" / "robot.sock"
-_STATE = struct.Struct("<qd")
+_STATE = struct.Struct(f"<qdq{len(Vitals._fields)}d")
 _COMMAND = struct.Struct("<qii16s")
 _MAX_PACKET = 4096
+
+
+class Question(NamedTuple):
+    stamp_ns: int
+    state: RobotState
+    notice: Notice
 
 
 class Reply(NamedTuple):
@@ -28,11 +31,7 @@ class Reply(NamedTuple):
     """Of the state that it answers."""
     command: Command
     identity: bytes
-
-
-def identity(policy: Policy, reference: Reference) -> bytes:
-    """Sent with every command, so that the robot's side knows which policy and clip are really running."""
-    return hashlib.sha256((policy.sha256 + reference.sha256).encode()).digest()[:16]
+    """Of the program that made the command."""
 
 
 class Channel:
@@ -68,14 +67,18 @@ class Channel:
             raise ConnectionError("the other end has closed")
         return packet
 
-    def send_state(self, stamp_ns: int, state: RobotState) -> None:
-        self._send(_STATE.pack(stamp_ns, state.time) + state.values.tobytes())
+    def send_question(self, question: Question) -> None:
+        stamp_ns, state, notice = question
+        header = _STATE.pack(stamp_ns, state.time, notice.request, *notice.vitals)
+        self._send(header + state.values.tobytes() + f"{notice.fault}\0{notice.caution}".encode())
 
-    def receive_state(self, timeout: float) -> tuple[int, RobotState] | None:
+    def receive_question(self, timeout: float) -> Question | None:
         if (packet := self._receive(timeout)) is None:
             return None
-        stamp_ns, time = _STATE.unpack_from(packet)
-        return stamp_ns, RobotState(time, np.frombuffer(packet, float, STATE_SIZE, _STATE.size))
+        stamp_ns, time, request, *vitals = _STATE.unpack_from(packet)
+        values = np.frombuffer(packet, float, STATE_SIZE, _STATE.size)
+        fault, _, caution = packet[_STATE.size + values.nbytes :].decode().partition("\0")
+        return Question(stamp_ns, RobotState(time, values), Notice(Request(request), fault, caution, Vitals(*vitals)))
 
     def send_reply(self, reply: Reply) -> None:
         command = reply.command

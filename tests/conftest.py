@@ -1,13 +1,22 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from helpers import SHARED_POLICIES, write_policy
+from helpers import SHARED_POLICIES, csv_rows, cut, write_csv, write_policy
 from pfmhr.motion.load import load_clip
-from pfmhr.policy.load import load_policy
+from pfmhr.policy.load import DEMO_POLICY, load_policy
 from pfmhr.prior.file import load_prior
 from pfmhr.prior.score import Scorer
+
+_RAISE_LOOPBACK = """
+import fcntl, socket, struct, sys
+fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 0x9))
+print("up", flush=True)
+sys.stdin.read()
+"""
 
 
 def pytest_configure():
@@ -48,3 +57,22 @@ def scorer():
 def toy_policy(tmp_path, demo):
     """Makes and loads a linear policy with the demo clip embedded; the arguments are `write_policy`'s."""
     return lambda **options: load_policy(write_policy(tmp_path / "toy.onnx", demo, **options))
+
+
+@pytest.fixture(scope="session")
+def isolated():
+    """A command prefix that enters a network with only loopback; empty where this user may not make one."""
+    command = ["unshare", "--map-root-user", "--net", sys.executable, "-c", _RAISE_LOOPBACK]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        made = holder.stdout.readline()
+        yield ["nsenter", f"--target={holder.pid}", "--user", "--net", "--preserve-credentials"] if made else []
+
+
+@pytest.fixture(scope="session")
+def passed(tmp_path_factory, demo):
+    """The bundled policy on the wave that opens its clip, with a real PASS: the arguments that name the three."""
+    folder = tmp_path_factory.mktemp("passed")
+    given = {"policy": DEMO_POLICY, "motion": write_csv(folder / "wave.csv", csv_rows(cut(demo, 0, 150))), "fps": 50}
+    command = ["validate", DEMO_POLICY, "--motion", given["motion"], "--fps", "50", "--out", folder]
+    subprocess.run([sys.executable, "-m", "pfmhr_cli", *command], check=True)
+    return given | {"report": folder}

@@ -5,6 +5,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from pfmhr import rotations
+from pfmhr.control.program import Program, load_standing
 from pfmhr.control.signals import RobotState
 from pfmhr.motion.clip import Reference
 from pfmhr.robot import g1
@@ -66,6 +67,10 @@ def write_policy(path, reference, *, inputs=154, order=range(29), weights=None, 
     helper.set_model_props(model, {key: value for key, value in fields.items() if value is not None})
     onnx.save(model, path)
     return path
+
+
+def program_of(policy, reference=None):
+    return Program(policy, reference or policy.embedded, load_standing())
 
 
 def joined(values):

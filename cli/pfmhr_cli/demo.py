@@ -13,7 +13,8 @@ def register(verbs: options.Verbs) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from pfmhr.control.program import load_program
     from pfmhr.policy.load import DEMO_POLICY
-    from pfmhr_sim2real.validation.case import load_case
+    from pfmhr_sim2real.validation.case import make_case
 
-    return validate.judge(load_case(args.policy or DEMO_POLICY), args.out)
+    return validate.judge(make_case(load_program(args.policy or DEMO_POLICY)), args.out)

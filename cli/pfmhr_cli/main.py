@@ -5,9 +5,10 @@ import sys
 from collections.abc import Sequence
 
 from pfmhr.errors import InputError
-from pfmhr_cli import bench, demo, prior, train, validate
+from pfmhr_cli import bench, demo, g1, prior, train, validate
 
-_EXTRAS = dict.fromkeys(("pydantic", "rsl_rl", "tensorboard", "tensordict", "torch"), "train")
+_INSTALL = dict.fromkeys(("pydantic", "rsl_rl", "tensorboard", "tensordict", "torch"), "pip install '.[train]'")
+_INSTALL["cyclonedds"] = f"tools/cyclonedds {sys.prefix}"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -17,7 +18,7 @@ def build_parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 success or PASS, 1 FAIL, 2 bad input.",
     )
     verbs = parser.add_subparsers(required=True, metavar="COMMAND")
-    for verb in (demo, train, validate, prior, bench):
+    for verb in (demo, train, validate, g1, prior, bench):
         verb.register(verbs)
     return parser
 
@@ -31,10 +32,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         message = f"{error.filename or 'a file'}: {error.strerror}. Check the path, its permissions and the free space."
     except ModuleNotFoundError as error:
-        extra = _EXTRAS.get(str(error.name))
-        if extra is None:
+        if error.name not in _INSTALL:
             raise
-        message = f"this command needs {error.name}. In the pfmhr checkout, run: pip install '.[{extra}]'"
+        message = f"this command needs {error.name}. In the pfmhr checkout, run: {_INSTALL[error.name]}"
     except KeyboardInterrupt:
         print("pfmhr: interrupted", file=sys.stderr)
         return 130

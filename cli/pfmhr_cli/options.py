@@ -2,7 +2,10 @@
 
 import argparse
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from pfmhr.control.program import Program
 
 Verbs: TypeAlias = "argparse._SubParsersAction[Any]"
 
@@ -22,6 +25,22 @@ def positive(text: str) -> int:
 
 def add_fps(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fps", type=float, metavar="F", help="the clip's frame rate, if its file does not store it")
+
+
+def add_program(parser: argparse.ArgumentParser, optional: bool = False) -> None:
+    add, default = parser.add_argument, " (default: the bundled one)" if optional else ""
+    meaning = f"an ONNX export of BeyondMimic, mjlab or pfmhr{default}"
+    add("policy", nargs="?" if optional else None, type=Path, metavar="POLICY", help=meaning)
+    add("--motion", type=Path, metavar="CLIP", help="follow this clip instead of the policy's own")
+    add_fps(parser)
+    add("--standing", type=Path, metavar="FILE", help="the standing policy (default: the bundled one)")
+
+
+def program(args: argparse.Namespace) -> "Program":
+    from pfmhr.control.program import load_program
+    from pfmhr.policy.load import DEMO_POLICY
+
+    return load_program(args.policy or DEMO_POLICY, args.motion, args.fps, args.standing)
 
 
 def add_prior(parser: argparse.ArgumentParser) -> None:

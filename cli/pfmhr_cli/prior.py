@@ -22,8 +22,10 @@ def register(verbs: options.Verbs) -> None:
     add("--mirror", action="store_true", help="also learn each pose's mirror image")
     add("--seed", type=int, metavar="S", help="default: 0")
 
-    parser = options.add_verb(actions, "score", "write the PGS of each 50 Hz transition of a clip", score)
-    parser.add_argument("clip", type=Path, metavar="CLIP")
+    parser = options.add_verb(
+        actions, "score", "write the PGS of each 50 Hz transition of a clip or a recording", score
+    )
+    parser.add_argument("clip", type=Path, metavar="CLIP_OR_BAG")
     options.add_fps(parser)
     options.add_prior(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="OUT.csv")
@@ -43,14 +45,21 @@ def score(args: argparse.Namespace) -> int:
     from pfmhr.files import write_atomic
     from pfmhr.motion.load import load_clip
     from pfmhr.prior.file import load_prior
-    from pfmhr.prior.score import Scorer
+    from pfmhr.prior.monitor import MonitorSettings
+    from pfmhr.prior.score import STILL_STEP, Scorer
     from pfmhr.prior.table import HEADER, score_table
 
-    reference, prior = load_clip(args.clip, args.fps).reference(), load_prior(args.prior)
+    if args.clip.suffix.lower() == ".mcap":
+        from pfmhr.flight import load_flight
+
+        joint_pos, still = load_flight(args.clip).joint_pos, MonitorSettings().noise_floor
+    else:
+        joint_pos, still = load_clip(args.clip, args.fps).reference().joint_pos, STILL_STEP
+    prior = load_prior(args.prior)
     if args.out.is_file() and args.out.stat().st_size:
         with args.out.open("rb") as existing:
             if existing.readline(100).strip() != HEADER.encode():
                 raise InputError(f"{args.out} exists and is not a table of scores. Give another --out.")
-    write_atomic(args.out, score_table(Scorer(prior), reference.joint_pos).encode())
-    print(f"Wrote {args.out}: {len(reference) - 1} transitions.")
+    write_atomic(args.out, score_table(Scorer(prior), joint_pos, still).encode())
+    print(f"Wrote {args.out}: {len(joint_pos) - 1} transitions.")
     return 0

@@ -86,6 +86,7 @@ def _config(args: argparse.Namespace) -> "RunConfig":
 def run(args: argparse.Namespace) -> int:
     if not 0 < args.minutes < 1e6:
         raise InputError(f"--minutes is {args.minutes:g}. Give a time above 0.")
+    from pfmhr.control.program import Program, load_standing
     from pfmhr.policy.load import load_policy
     from pfmhr_sim2real.validation.case import make_case
     from pfmhr_sim2real.validation.screen import screen
@@ -112,7 +113,7 @@ def run(args: argparse.Namespace) -> int:
     )
     policy, prior = load_policy(folder.policy), folder.open()[0].prior
     for number, reference in enumerate(references):
-        case = make_case(policy, policy.embedded or reference, seed=progress.unused_seed)
+        case = make_case(Program(policy, policy.embedded or reference, load_standing()), seed=progress.unused_seed)
         if validate.judge(
             case, args.out if policy.embedded else args.out / f"clip{number}", Path(prior) if prior else None
         ):

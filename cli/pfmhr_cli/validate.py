@@ -13,9 +13,7 @@ if TYPE_CHECKING:
 def register(verbs: options.Verbs) -> None:
     parser = options.add_verb(verbs, "validate", "try a policy in MuJoCo, and give a verdict and a report", run)
     add = parser.add_argument
-    add("policy", type=Path, metavar="POLICY", help="an ONNX export of BeyondMimic, mjlab or pfmhr")
-    add("--motion", type=Path, metavar="CLIP", help="follow this clip instead of the policy's own")
-    options.add_fps(parser)
+    options.add_program(parser)
     add("--model", type=Path, metavar="MJCF", help="Unitree's or mjlab's model (default: the built-in one)")
     add("--trials", type=int, metavar="N", help="number of trials (default: 50)")
     add("--seed", type=int, default=0, metavar="S", help="seed of the trials (default: 0)")
@@ -40,13 +38,11 @@ def judge(case: "Case", out: Path | None, prior_path: Path | None = None, jobs: 
 
 
 def run(args: argparse.Namespace) -> int:
-    from pfmhr_sim2real.validation.case import load_case
+    from pfmhr_sim2real.validation.case import make_case
     from pfmhr_sim2real.validation.profile import choose_profile
 
-    case = load_case(
-        args.policy,
-        motion=args.motion,
-        fps=args.fps,
+    case = make_case(
+        options.program(args),
         model=args.model,
         profile=choose_profile(args.nominal, args.trials, args.delay_ms),
         seed=args.seed,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,14 +35,74 @@ class RobotState:
         """Specific force in pelvis axes: +9.81 upwards at rest."""
 
 
+class Health(NamedTuple):
+    """What a G1 reports besides its motion."""
+
+    tick: int
+    variant: int
+    """Its `mode_machine`."""
+    motor_space: bool = False
+    """Ankles and waist are reported by motor, not by joint (`mode_pr` 1)."""
+    temperatures: Array = np.full((NUM_JOINTS, 2), 30)
+    """Per motor, of casing and winding, in degrees Celsius."""
+    motor_faults: Array = np.zeros(NUM_JOINTS, np.uint32)
+    buttons: int = 0
+    remote_on: bool = True
+
+
+class Request(IntEnum):
+    NONE = 0
+    STAND = 1
+    """From damping, move slowly to the standing pose."""
+    BALANCE = 2
+    """Hand over to the standing policy: from the pose at once, from a clip at the next frame that allows it."""
+    PLAY = 3
+    CLEAR = 4
+    PLACED_STANDING = 5
+    """Only a simulator sends this and the next: it has put a new robot in place, in mid-motion if need be."""
+    PLACED_ON_CLIP = 6
+
+
+class Vitals(NamedTuple):
+    """For the logs. NaN where unknown."""
+
+    longest_gap_ms: float = np.nan
+    state_age_ms: float = np.nan
+    casing_celsius: float = np.nan
+    winding_celsius: float = np.nan
+    battery_percent: float = np.nan
+    variant: float = np.nan
+
+
+class Notice(NamedTuple):
+    """What the link tells the controller with each state."""
+
+    request: Request = Request.NONE
+    fault: str = ""
+    """The link is damping, for this reason."""
+    caution: str = ""
+    """A reason to return to standing and stay there."""
+    vitals: Vitals = Vitals()
+
+
+QUIET = Notice()
+
+
 class Mode(IntEnum):
     PASSIVE = 0
-    """Damping; waiting for a start."""
-    TRACKING = 1
-    HOLDING = 2
-    """The clip has ended, and the policy balances on its last frame."""
-    FAULT = 3
+    """Damping, until the operator arms the robot."""
+    RAMPING = 1
+    POSED = 2
+    """Holding the standing pose stiffly. It does not balance."""
+    STANDING = 3
+    ENTERING = 4
+    """The standing policy brings the arms to the clip's first frame."""
+    TRACKING = 5
+    FAULT = 6
     """Damping, latched until the fault is cleared."""
+
+
+DAMPED = (Mode.PASSIVE, Mode.FAULT)
 
 
 @dataclass(slots=True)

@@ -48,11 +48,11 @@ class Tracker:
         self._ref_command = reference.command
         self.observed.last_action = np.zeros(g1.NUM_JOINTS)
 
-    def step(self, frame: int, state: RobotState) -> Array:
-        """Joint targets, in SDK order, that follow the reference's `frame`."""
+    def step(self, frame: int, state: RobotState, joints: Array | None = None) -> Array:
+        """Joint targets, in SDK order, that follow the reference's `frame`, or its anchor with other `joints`."""
         seen, network = self.observed, self._network
         self._sense(state)
-        seen.ref_command = self._ref_command[frame]
+        seen.ref_command = self._ref_command[frame] if joints is None else joints
         seen.ref_anchor_rot = self._turn.dot(self._ref_rot[frame])
         if self.estimator:
             seen.ref_anchor_pos = self._turn.dot(self._ref_pos[frame]) + self._shift

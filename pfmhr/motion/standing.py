@@ -1,10 +1,12 @@
-"""Standing still, and the step that leads from standing into a clip and back out of it."""
+"""Standing still, the frames of a clip from which the robot can, and the steps that lead into a clip and out."""
+
+from functools import cache
 
 import numpy as np
 
 from pfmhr import CONTROL_DT, CONTROL_HZ, rotations
 from pfmhr.errors import InputError
-from pfmhr.motion.clip import Reference
+from pfmhr.motion.clip import Reference, linear_velocity
 from pfmhr.robot import g1
 from pfmhr.robot.leg_ik import place_feet
 from pfmhr.rotations import Array
@@ -23,11 +25,28 @@ def ease(phase: Array) -> Array:
     return x**3 * (10 - 15 * x + 6 * x**2)
 
 
+@cache
 def standing(seconds: float) -> Reference:
     """The standing pose at the origin, facing along x."""
     frames = round(seconds * CONTROL_HZ)
     rows = (np.tile(row, (frames, 1)) for row in (np.zeros(3), [1.0, 0, 0, 0], g1.STANDING_POSE))
     return Reference.from_poses(*rows).grounded()
+
+
+def standable(clip: Reference, frames: int) -> Array:
+    """Per frame, whether the robot is nearly at rest on both feet, and stays so for `frames` more."""
+    pos, rot = clip.bodies
+    feet, torso = pos[:, _FEET], rot[:, g1.BODY_NAMES.index(g1.TORSO)]
+    stance = ((feet[:, 0] - feet[:, 1])[:, None] @ rot[:, 0])[:, 0]
+    speeds = np.linalg.norm(linear_velocity(pos[:, [0, *_FEET]]), axis=-1)
+    at_rest = (
+        (speeds < (0.2, 0.15, 0.15)).all(axis=1)
+        & (np.linalg.norm(clip.root_ang_vel, axis=1) < 0.8)
+        & (np.abs(stance - (0, 0.26, 0)) < (0.12, 0.1, 0.03)).all(axis=1)
+        & (np.abs(clip.joint_pos - g1.STANDING_POSE)[:, : g1.ARMS.start].max(axis=1) < 0.5)
+        & (np.minimum(torso[:, 2, 2], rot[:, 0, 2, 2]) > np.cos(0.25))
+    )
+    return np.convolve(np.pad(at_rest, (0, frames), "edge"), np.ones(frames + 1), "valid") > frames
 
 
 def _lead_in(clip: Reference, end_name: str) -> list[Array]:

@@ -12,9 +12,9 @@ from pfmhr.rotations import Array
 HEADER = "time,frame,pgs,percentile,joint"
 
 
-def score_table(scorer: Scorer, joint_pos: Array) -> str:
+def score_table(scorer: Scorer, joint_pos: Array, still: float) -> str:
     """One row per transition: its start, its score, its percentile in this motion, and the least explained joint."""
-    scores = scorer.transitions(joint_pos[:-1], joint_pos[1:])
+    scores = scorer.transitions(joint_pos[:-1], joint_pos[1:], still)
     percentiles = 100 * Calibration(scores.pgs).percentile(scores.pgs)
     columns = scores.pgs.tolist(), percentiles.tolist(), np.abs(scores.unexplained).argmax(axis=1).tolist()
     lines = [HEADER]

@@ -1,17 +1,18 @@
 import numpy as np
 import pytest
 
-from helpers import cut, state_on
+from helpers import cut, program_of, state_on
 from pfmhr import rotations
-from pfmhr.control.controller import Controller, Refused
-from pfmhr.control.signals import STATE_SIZE, Mode
+from pfmhr.control.controller import REST_STEPS, Controller, Refused
+from pfmhr.control.signals import QUIET, STATE_SIZE, Mode, Notice, Request
 from pfmhr.motion.clip import Reference
+from pfmhr.motion.standing import standing
 from pfmhr.robot import g1
 
 
 def started(policy, reference=None):
-    controller = Controller(policy, reference or policy.embedded)
-    controller.start()
+    controller = Controller(program_of(policy, reference))
+    controller.request(Request.PLACED_ON_CLIP)
     return controller
 
 
@@ -28,20 +29,88 @@ def is_damping(command):
     return not command.stiffness.any() and (command.damping > 0).all()
 
 
+def run(controller, state, steps, notice=QUIET):
+    return [controller.step(state, notice) for _ in range(steps)]
+
+
+def standing_by(policy, reference):
+    controller = Controller(program_of(policy, reference))
+    controller.request(Request.PLACED_STANDING)
+    run(controller, state_on(standing(1.0)), REST_STEPS)
+    return controller
+
+
+def torque(command, state):
+    return command.stiffness * (command.target - state.joint_pos) - command.damping * state.joint_vel
+
+
 def test_nothing_moves_before_the_start_and_waiting_uses_up_no_frames(toy_policy, demo):
-    controller = Controller(toy_policy(), demo)
-    assert all(is_damping(controller.step(state_on(demo))) for _ in range(100))
-    controller.start()
-    assert [controller.step(state_on(demo)).frame for _ in range(3)] == [0, 1, 2]
+    controller = Controller(program_of(toy_policy()))
+    assert all(map(is_damping, run(controller, state_on(demo), 100)))
+    controller.request(Request.PLACED_STANDING)
+    run(controller, state_on(demo), 200)
+    controller.request(Request.PLAY)
+    assert [c.frame for c in run(controller, state_on(demo), 9) if c.mode is Mode.TRACKING][:3] == [0, 1, 2]
 
 
-def test_the_last_frame_is_held_and_a_new_start_begins_afresh(toy_policy, demo):
-    controller = started(toy_policy(weights=echo(125), bias=np.full(29, 0.1)), cut(demo, 0, 3))
-    commands = [controller.step(state_on(demo)) for _ in range(5)]
-    assert [(c.mode, c.frame) for c in commands[2:]] == [(Mode.TRACKING, 2), (Mode.HOLDING, 2), (Mode.HOLDING, 2)]
-    assert [seen(command)[0] for command in commands] == pytest.approx([0.1, 0.2, 0.3, 0.4, 0.5])
-    controller.start()
+@pytest.mark.parametrize("asked", [Request.BALANCE, Request.PLAY])
+def test_no_policy_runs_before_the_ramp_has_ended(toy_policy, demo, asked):
+    controller = Controller(program_of(toy_policy()))
+    assert is_damping(controller.step(state_on(demo), Notice(asked))) and "passive" in controller.refusal
+    controller.step(state_on(demo), Notice(Request.STAND))
+    assert controller.step(state_on(demo), Notice(asked)).mode is Mode.RAMPING and "ramping" in controller.refusal
+
+
+def test_the_ramp_starts_where_the_robot_is_and_moves_slowly(toy_policy, demo):
+    controller, state = Controller(program_of(toy_policy())), state_on(demo)
+    state.joint_pos[:] = g1.UPPER
+    controller.request(Request.STAND)
+    commands = run(controller, state, 400)
+    targets = np.array([command.target for command in commands])
+    assert targets[0] == pytest.approx(g1.UPPER) and targets[-1] == pytest.approx(g1.STANDING_POSE)
+    assert np.abs(np.diff(targets, axis=0)).max() * 50 < 1.0
+    assert commands[-1].mode is Mode.POSED
+    state.quat[:] = rotations.from_rotvec([0, 0.5, 0])
+    controller.step(state)
+    with pytest.raises(Refused, match="upright"):
+        controller.request(Request.BALANCE)
+
+
+def test_hand_overs_spread_the_change_of_torque_and_no_clip_pose_is_held(toy_policy, demo):
+    clip, state = cut(demo, 0, 30), state_on(demo)
+    controller = standing_by(toy_policy(bias=np.full(29, 1.0)), clip)
+    before = controller.step(state)
+    controller.request(Request.PLAY)
+    commands = [before, *run(controller, state, 60)]
+    torques = np.array([torque(command, state) for command in commands])
+    assert np.abs(np.diff(torques, axis=0)).max() < 0.2 * np.ptp(torques, axis=0).max()
+    assert [command.frame for command in commands if command.mode is Mode.TRACKING] == list(range(30))
+    assert commands[-1].mode is Mode.STANDING
+
+
+def test_every_start_begins_with_no_previous_action(toy_policy, demo):
+    controller = started(toy_policy(weights=echo(125), bias=np.full(29, 0.1)))
+    assert [seen(command)[0] for command in run(controller, state_on(demo), 3)] == pytest.approx([0.1, 0.2, 0.3])
+    controller.request(Request.PLACED_ON_CLIP)
     assert seen(controller.step(state_on(demo)))[0] == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("notice", [Notice(Request.BALANCE), Notice(caution="heat")])
+def test_a_clip_is_left_only_where_the_robot_can_stand(toy_policy, demo, notice):
+    clip = cut(demo, 200, len(demo))  # in mid-stride
+    controller, frame = started(toy_policy(), clip), 0
+    while controller.step(state_on(clip, frame), notice).mode is Mode.TRACKING:
+        frame += 1
+    assert controller.mode is Mode.STANDING and 100 < frame < len(clip) - 10
+    feet = clip.bodies.pos[frame : frame + 10, g1.body_ids(g1.FEET)]
+    assert np.ptp(feet, axis=0).max() < 0.01 and np.ptp(feet[..., 2]) < 0.01
+
+
+def test_a_caution_allows_no_new_clip(toy_policy, demo):
+    controller = standing_by(toy_policy(), demo)
+    controller.step(state_on(demo), Notice(caution="low battery"))
+    with pytest.raises(Refused, match="low battery"):
+        controller.request(Request.PLAY)
 
 
 @pytest.mark.parametrize(("first", "term"), [(0, "joint_pos"), (29, "joint_vel"), (67, "offset"), (96, "joint_vel")])
@@ -63,24 +132,22 @@ def test_the_torso_orientation_takes_in_all_three_waist_joints(toy_policy, demo)
 
 def test_every_start_aligns_heading_and_position(toy_policy, demo):
     clip = cut(demo, 420, 440)  # far from the origin, and turned
-    controller = Controller(toy_policy(inputs=160, weights=echo(58, 160)), clip)
+    controller = started(toy_policy(inputs=160, weights=echo(58, 160)), clip)
     for heading in (0.0, 2.0, -3.0):
-        controller.stop()
-        controller.start()
+        controller.request(Request.PLACED_ON_CLIP)
         observed = seen(controller.step(state_on(clip, heading=heading)))
         assert observed[:9] == pytest.approx([0, 0, 0, 1, 0, 0, 1, 0, 0], abs=1e-3)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -3e15])
 def test_any_corrupt_reading_ends_in_damping(toy_policy, demo, value):
-    controller = Controller(toy_policy(inputs=160), demo)
+    controller = started(toy_policy(inputs=160))
     for index in range(STATE_SIZE):
-        controller.start()
+        controller.request(Request.PLACED_ON_CLIP)
         state = state_on(demo)
         state.values[index] = value
         command = controller.step(state)
-        assert is_damping(command) and command.fault.startswith("corrupt state")
-        controller.clear()
+        assert is_damping(command) and command.fault.startswith(("corrupt state", "joint limit"))
 
 
 def test_a_zero_quaternion_is_corrupt(toy_policy, demo):
@@ -99,11 +166,10 @@ def test_a_fall_latches_until_it_is_cleared(toy_policy, demo):
     controller, fallen = started(toy_policy()), state_on(demo)
     fallen.quat[:] = rotations.from_rotvec([0, 1.5, 0])
     assert controller.step(fallen).fault.startswith("fall")
-    controller.stop()
     assert controller.step(state_on(demo)).mode is Mode.FAULT
     with pytest.raises(Refused, match="latched"):
-        controller.start()
-    controller.clear()
+        controller.request(Request.STAND)
+    controller.request(Request.CLEAR)
     assert controller.step(state_on(demo)).mode is Mode.PASSIVE
 
 
@@ -114,10 +180,12 @@ def test_a_flip_is_not_a_fall(toy_policy, demo):
     assert all(controller.step(state_on(flip, frame)).mode is Mode.TRACKING for frame in range(40))
 
 
-def test_a_playing_clip_can_be_stopped_but_not_swapped_or_restarted(toy_policy, demo):
-    controller = started(toy_policy())
-    for request in (controller.start, lambda: controller.load(demo)):
-        with pytest.raises(Refused, match="playing"):
-            request()
-    controller.stop()
-    assert is_damping(controller.step(state_on(demo)))
+def test_buckled_legs_are_a_fall_even_with_the_torso_upright(toy_policy, demo):
+    state = state_on(demo)
+    state.joint_pos[[0, 3, 4, 6, 9, 10]] = (-1.9, 2.8, -0.85) * 2
+    assert "legs" in started(toy_policy()).step(state).fault
+
+
+def test_a_playing_clip_cannot_be_restarted(toy_policy):
+    with pytest.raises(Refused, match="tracking"):
+        started(toy_policy()).request(Request.PLAY)

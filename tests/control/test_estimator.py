@@ -6,10 +6,11 @@ from pfmhr import rotations
 from pfmhr.control.controller import Controller
 from pfmhr.control.estimator import BaseEstimator
 from pfmhr.control.feet import WEIGHT, sense_feet
+from pfmhr.control.program import load_program
 from pfmhr.control.signals import RobotState
 from pfmhr.robot import g1
 from pfmhr.robot.kinematics import LiveKinematics
-from pfmhr_sim2real.validation.case import load_case
+from pfmhr_sim2real.validation.case import make_case
 from pfmhr_sim2real.validation.trial import run_trial
 
 
@@ -17,25 +18,25 @@ class Listening(Controller):
     """Runs a second estimator on the same states, with noise on the torques and the accelerometer as well."""
 
     def __init__(self, case):
-        super().__init__(case.policy, case.reference)
+        super().__init__(case.program)
         self.kinematics, self.rng = LiveKinematics(), np.random.default_rng(0)
         self.estimator, self.rows = BaseEstimator(self.kinematics), []
 
-    def step(self, state):
+    def step(self, state, notice):
         noisy = RobotState(state.time, state.values.copy())
         noisy.joint_torque[:] += self.rng.uniform(-1, 1, 29)
         noisy.accel[:] += self.rng.uniform(-0.5, 0.5, 3) + 0.1
         self.kinematics.update(noisy.quat, noisy.joint_pos)
         self.estimator.update(noisy)
         self.rows.append([*self.estimator.position, *self.estimator.velocity, *sense_feet(self.kinematics, noisy).load])
-        return super().step(state)
+        return super().step(state, notice)
 
 
 @pytest.mark.parametrize("name", ["fence", "launcher", "punch"])
 def test_the_estimate_follows_the_truth(shared_policy, name):
-    case = load_case(shared_policy(name), seed=77)
+    case = make_case(load_program(shared_policy(name)), seed=77)
     trial = run_trial(case, 0, listener := Listening(case))
-    position, velocity, loads = np.hsplit(np.array(listener.rows), [3, 6])
+    position, velocity, loads = np.hsplit(np.array(listener.rows[: len(trial)]), [3, 6])
     turn = rotations.to_matrix(rotations.about_z(trial.heading))
     truth = trial.poses[:, :3] - trial.poses[0, :3] * (1, 1, 0)
     imu = truth + rotations.to_matrix(trial.poses[:, 3:7]) @ g1.IMU_POS

@@ -12,16 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from pfmhr_bringup import graph
+from pfmhr_bringup import arguments, graph
 
 SOURCES = Path(__file__).parents[2] / "ros2_ws/src"
 PATIENCE = 180
-_RAISE_LOOPBACK = """
-import fcntl, socket, struct, sys
-fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 0x9))
-print("up", flush=True)
-sys.stdin.read()
-"""
 _domains = itertools.count(os.getpid() % 80)
 
 
@@ -40,54 +34,60 @@ def install(ros_python, tmp_path_factory):
     return workspace / "install"
 
 
-@pytest.fixture(scope="session")
-def isolated():
-    """A command prefix that enters a network with only loopback; empty where this user may not make one."""
-    command = ["unshare", "--map-root-user", "--net", sys.executable, "-c", _RAISE_LOOPBACK]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        made = holder.stdout.readline()
-        yield ["nsenter", f"--target={holder.pid}", "--user", "--net", "--preserve-credentials"] if made else []
-
-
 class Running:
     def __init__(self, ros_python, install, prefix, folder):
         self._python, self._install, self._prefix, self.folder = ros_python, install, prefix, folder
         self.processes = {}
-        self._env = os.environ | graph.environment({}, {"ROS_DOMAIN_ID": str(1 + next(_domains) % 100)})
+        self._env = os.environ | arguments.environment({}, {"ROS_DOMAIN_ID": str(1 + next(_domains) % 100)})
         self._env |= {"ROS_HOME": str(folder), "PYTHONUNBUFFERED": "1", "OMP_NUM_THREADS": "1"}
 
     def _spawn(self, name, *command):
         sourced = ["sh", "-c", '. "$0" && exec "$@"', self._install / "local_setup.sh"]
         with (self.folder / f"{name}.log").open("w") as log:
             self.processes[name] = subprocess.Popen(
-                [*self._prefix, *sourced, *command], env=self._env, cwd=self.folder, stdout=log, stderr=log
+                [*self._prefix, *sourced, *command],
+                env=self._env,
+                cwd=self.folder,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
             )
 
+    def native(self, name, *words):
+        """The `pfmhr` command on the tests' own Python, which has Cyclone DDS."""
+        self._spawn(name, sys.executable, "-m", "pfmhr_cli", *words)
+
+    def tell(self, name, *lines):
+        self.processes[name].stdin.write("".join(f"{line}\n" for line in lines).encode())
+        self.processes[name].stdin.flush()
+
     def start(self, node):
+        if node.arguments:
+            return self.native(node.executable, *node.arguments)
         parameters = self.folder / f"{node.executable}.yaml"
         parameters.write_text(json.dumps({"/**": {"ros__parameters": node.parameters}}))
         executable = self._install / "lib" / node.package / node.executable
-        self._spawn(node.executable, executable, "--ros-args", "--params-file", parameters)
+        return self._spawn(node.executable, executable, "--ros-args", "--params-file", parameters)
 
-    def launch(self, **arguments):
+    def launch(self, build=graph.sim2sim, **words):
         """Start our nodes of the graph that the launch files would start."""
-        given = {name: str(value) for name, value in arguments.items()} | {"out": str(self.folder)}
-        for node in graph.sim2sim(given, self.folder / "robot.sock"):
+        given = {name: str(value) for name, value in words.items()} | {"out": str(self.folder)}
+        for node in build(given, self.folder / "robot.sock"):
             if node.package.startswith("pfmhr"):
                 self.start(node)
 
-    def script(self, name, *arguments):
-        self._spawn(name, self._python, Path(__file__).parent / f"{name}.py", *map(str, arguments))
+    def script(self, name, *words):
+        self._spawn(name, self._python, Path(__file__).parent / f"{name}.py", *map(str, words))
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()
 
-    def await_log(self, name, text):
+    def await_log(self, name, text, count=1):
         deadline = time.monotonic() + PATIENCE
-        while (alive := self.processes[name].poll() is None) and text not in self.log(name):
+        while (alive := self.processes[name].poll() is None) and self.log(name).count(text) < count:
             assert time.monotonic() < deadline, self.log(name)
             time.sleep(0.1)
-        assert alive or text in self.log(name), self.log(name)
+        assert alive or self.log(name).count(text) >= count, self.log(name)
 
     def status(self, name, after=None):
         """The exit status, after sending a signal if one is given."""

@@ -1,6 +1,6 @@
-"""Runs under the ROS Python: hears the graph's topics until SIGINT, then runs the same trials in this process.
+"""Runs under the ROS Python: hears the graph's topics until SIGINT, then runs the same two trials in this process.
 
-Usage: listener.py POLICY TRIALS. It writes heard.json. Both runs must be on one processor type to be equal.
+Usage: listener.py POLICY. It writes heard.json. Both runs must be on one processor type to be equal.
 """
 
 import contextlib
@@ -16,8 +16,11 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState, TimeReference
 from std_msgs.msg import Float64
 
-from pfmhr_sim2real.validation.case import load_case
-from pfmhr_sim2real.validation.trial import run_trial
+from pfmhr.control.controller import Controller
+from pfmhr.control.program import load_program
+from pfmhr_sim2real.validation.case import make_case
+from pfmhr_sim2real.validation.profile import choose_profile
+from pfmhr_sim2real.validation.trial import run_session, run_trial
 
 TOPICS = {
     "/joint_commands": (JointState, lambda m: list(m.position)),
@@ -38,7 +41,16 @@ node.create_timer(0.5, lambda: print("commands:", len(heard["/joint_commands"]))
 with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
     rclpy.spin(node)
 
-trials = [run_trial(load_case(sys.argv[1]), index) for index in range(int(sys.argv[2]))]
-heard["in process"] = [row for trial in trials for row in trial.targets.tolist()]
-heard["measured in process"] = [row for trial in trials for row in trial.measured_joint_pos.tolist()]
+
+class Noting(Controller):
+    def step(self, state, notice):
+        command = super().step(state, notice)
+        heard["in process"].append(command.target.tolist())
+        heard["measured in process"].append(state.joint_pos.tolist())
+        return command
+
+
+case = make_case(load_program(sys.argv[1]), profile=choose_profile(trials=1))
+for run in (run_trial, run_session):
+    run(case, 0, Noting(case.program))
 Path("heard.json").write_text(json.dumps(heard))

@@ -26,10 +26,13 @@ def await_mode(mode, steps):
 
 
 answers = {"policy": call(DescribeParameters, "describe_parameters", names=["policy"]).descriptors[0].description}
-await_mode("passive", 10)
-while not call(Trigger, "start").success:  # refused until the clip has arrived
-    await_mode("passive", 5)
+await_mode("standing", 1)
+answers["early stop"] = call(Trigger, "stop").message
+while not call(Trigger, "start").success:  # refused until the robot has come to rest
+    await_mode("standing", 5)
 await_mode("tracking", 5)
 answers["second start"] = call(Trigger, "start").message
-answers["stop"] = call(Trigger, "stop").message
+answers["stop"] = call(Trigger, "stop").success
+await_mode("standing", 5)
+answers["damp"] = call(Trigger, "damp").success
 print(json.dumps(answers))

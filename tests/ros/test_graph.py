@@ -14,17 +14,17 @@ def report(ros):
 
 
 @pytest.fixture
-def balancing(shared_policy):
-    return shared_policy("launcher")
+def punch(shared_policy):
+    return shared_policy("punch")
 
 
-def test_the_graph_gives_the_same_commands_as_the_in_process_controller(ros, balancing):
-    ros.script("listener", balancing, 2)
+def test_the_graph_gives_the_same_commands_as_the_in_process_controller(ros, punch):
+    ros.script("listener", punch)
     ros.await_log("listener", "listening")
-    ros.launch(policy=balancing, trials=2)
+    ros.launch(policy=punch, trials=1)
     assert ros.status("simulator") == 0
     assert "PASS" in ros.log("simulator") and (ros.folder / "report.html").exists()
-    steps = 2 * report(ros)["frames"]
+    steps = round(50 * report(ros)["simulated_seconds"]) + 2  # each trial's last command is not simulated
     ros.await_log("listener", f"commands: {steps}")
     assert ros.status("listener", signal.SIGINT) == 0
     heard = json.loads((ros.folder / "heard.json").read_text())
@@ -32,7 +32,7 @@ def test_the_graph_gives_the_same_commands_as_the_in_process_controller(ros, bal
     assert heard["/joint_commands"] == heard["in process"]
     assert [[pose[name] for name in g1.JOINT_NAMES] for pose in heard["/joint_states"]] == heard["measured in process"]
     assert np.linalg.norm(heard["/imu"], axis=1) == pytest.approx(np.ones(steps))
-    assert set(heard["/playhead"]) == {"tracking"}
+    assert set(heard["/playhead"]) >= {"tracking", "standing"}
     assert heard["/clock"][-1] == pytest.approx(steps / 50) and (np.diff(heard["/clock"]) > 0).all()
     assert len(heard["/pgs/score"]) > 50 and min(heard["/pgs/score"]) > 0
     assert set(heard["/diagnostics"]) == {f"pfmhr: {name}" for name in ("policy", "streamer", "monitor", "simulator")}
@@ -56,23 +56,24 @@ def test_a_shaking_policy_fails_and_the_monitor_logs_the_joint(ros, demo):
     assert logged["time"] == pytest.approx((logged["frame"] + 1) / 50)
 
 
-def test_an_operator_starts_and_stops_a_real_time_run_without_the_monitor(ros, balancing):
-    ros.launch(policy=balancing, nominal=True, autostart=False, realtime=True, monitor=False)
+def test_an_operator_starts_and_stops_a_real_time_run_without_the_monitor(ros):
+    ros.launch(nominal=True, autostart=False, realtime=True, monitor=False)
     ros.script("operator_calls")
     assert ros.status("operator_calls") == 0
     answers = json.loads(ros.log("operator_calls").splitlines()[-1])
-    assert "ONNX" in answers["policy"] and "playing" in answers["second start"] and answers["stop"] == "passive"
+    assert "ONNX" in answers["policy"] and "no clip" in answers["early stop"] and "tracking" in answers["second start"]
+    assert answers["stop"] and answers["damp"]
     assert ros.status("simulator") == 1
-    assert "stopped" in report(ros)["trial_results"][0]["failure"]["detail"]
-    assert "x real time" in ros.log("simulator") and "monitor" not in ros.processes
+    assert "damping was asked for" in ros.log("simulator") and "monitor" not in ros.processes
 
 
-def test_the_death_of_the_policy_node_is_a_fail(ros, balancing):
-    ros.launch(policy=balancing, monitor=False)
-    ros.await_log("simulator", "trial 1 of 50")
+def test_the_death_of_the_policy_node_is_a_fail(ros, punch):
+    ros.launch(policy=punch, monitor=False)
+    ros.await_log("policy", "tracking")
     ros.status("policy", signal.SIGKILL)
     assert ros.status("simulator") == 1
     assert "policy node is lost" in report(ros)["trial_results"][-1]["failure"]["detail"]
+    assert "x real time" in ros.log("simulator")
 
 
 def test_no_pass_is_given_to_a_policy_that_did_not_run(ros, demo):
@@ -93,6 +94,10 @@ def test_a_node_given_a_bad_policy_exits_2(ros, demo):
 
 
 def test_colcon_installs_the_launch_files_where_ros2_launch_looks(install):
-    for package, name in (("sim2sim", "validation"), ("pfmhr_bringup", "sim2sim.launch.py")):
+    for package, name in (
+        ("sim2sim", "validation"),
+        ("pfmhr_bringup", "sim2sim.launch.py"),
+        ("pfmhr_bringup", "real_robot.launch.py"),
+    ):
         assert (install / "share/ament_index/resource_index/packages" / package).exists()
         assert len(list((install / "share" / package).rglob(name))) == 1

@@ -1,6 +1,7 @@
 """What can be held against the ROS packages without ROS."""
 
 import ast
+import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
@@ -9,7 +10,7 @@ import pytest
 
 from helpers import write_policy
 from pfmhr.errors import InputError
-from pfmhr_bringup import graph
+from pfmhr_bringup import arguments, graph
 
 SOURCES = Path(__file__).parents[2] / "ros2_ws/src"
 FROM_PIP = {"pfmhr", "pfmhr_sim2real"}
@@ -42,7 +43,7 @@ def test_package_xml_lists_exactly_what_is_used(name, tmp_path, demo):
     ("inherited", "domain"), [({}, "42"), ({"ROS_DOMAIN_ID": "0"}, "42"), ({"ROS_DOMAIN_ID": "7"}, "7")]
 )
 def test_the_graph_keeps_to_this_computer_and_out_of_the_robots_domain(inherited, domain):
-    env = graph.environment({}, inherited | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"})
+    env = arguments.environment({}, inherited | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"})
     assert env == {"ROS_DOMAIN_ID": domain, "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
 
 
@@ -53,3 +54,24 @@ def test_launch_arguments_are_typed_and_checked(tmp_path, demo):
     assert repr(nodes[0].parameters["delay_ms"]) == "80.0"
     with pytest.raises(InputError, match="monitor:=maybe must be true or false"):
         graph.sim2sim(given | {"monitor": "maybe"}, tmp_path / "socket")
+
+
+def test_what_ros2_launch_imports_needs_no_pfmhr():
+    folder = SOURCES / "pfmhr_bringup"
+    subprocess.run([sys.executable, "-S", "-c", "import pfmhr_bringup.arguments"], cwd=folder, check=True)
+    imports = ast.walk(ast.parse((folder / "pfmhr_bringup/launching.py").read_text()))
+    assert [n.module for n in imports if isinstance(n, ast.ImportFrom) and "pfmhr" in n.module] == [
+        "pfmhr_bringup.arguments"
+    ]
+
+
+def test_the_real_robots_graph_needs_an_interface_and_a_pass_and_records_by_default(passed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    given = {name: str(value) for name, value in passed.items()}
+    with pytest.raises(InputError, match="interface:="):
+        graph.real_robot(given, tmp_path / "socket")
+    with pytest.raises(InputError, match="run: pfmhr validate"):
+        graph.real_robot(given | {"interface": "lo", "report": ""}, tmp_path / "socket")
+    link, *nodes = graph.real_robot(given | {"interface": "lo"}, tmp_path / "socket")
+    assert link.essential and "--simulated-clock" not in link.arguments
+    assert "recorder" in [node.executable for node in nodes]

@@ -3,16 +3,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from helpers import SHARED_POLICIES, cut
+from helpers import SHARED_POLICIES, cut, program_of
 from pfmhr import rotations
 from pfmhr.control import signals
+from pfmhr.control.program import load_program
+from pfmhr.policy.load import DEMO_POLICY, STANDING_POLICY
 from pfmhr.robot import g1
-from pfmhr_sim2real.validation.case import load_case, make_case
+from pfmhr_sim2real.validation.case import make_case
 from pfmhr_sim2real.validation.judge import Failure, Judge
 from pfmhr_sim2real.validation.profile import DEFAULT, NOMINAL, choose_profile
-from pfmhr_sim2real.validation.run import run_trials, validate
+from pfmhr_sim2real.validation.run import run_all, validate
 from pfmhr_sim2real.validation.summary import Summary
-from pfmhr_sim2real.validation.trial import run_trial
+from pfmhr_sim2real.validation.trial import run_session, run_trial
 
 
 def poses_of(reference):
@@ -23,7 +25,9 @@ def poses_of(reference):
 @pytest.mark.parametrize("name", SHARED_POLICIES)
 def test_real_policies_match_the_reference_rollouts_from_any_heading(shared_policy, unitree_mjcf, name, model):
     any_heading = replace(NOMINAL, heading=np.pi, trials=2)
-    case = load_case(shared_policy(name), model=unitree_mjcf if model == "unitree" else None, profile=any_heading)
+    case = make_case(
+        load_program(shared_policy(name)), model=unitree_mjcf if model == "unitree" else None, profile=any_heading
+    )
     summary = validate(case, jobs=1)
     assert summary.passed
     for result in summary.results:
@@ -32,19 +36,51 @@ def test_real_policies_match_the_reference_rollouts_from_any_heading(shared_poli
 
 
 @pytest.mark.parametrize("name", SHARED_POLICIES)
-def test_real_policies_pass_the_default_profile(shared_policy, name):
-    summary = validate(load_case(shared_policy(name)))
+def test_real_policies_pass_the_default_profile_and_no_guard_ends_a_good_run(shared_policy, name):
+    summary = validate(make_case(load_program(shared_policy(name)), profile=replace(DEFAULT, hand_overs=False)))
     assert summary.passed, summary.reasons()
+    assert not [
+        r.failure for r in summary.results if r.failure and r.failure.kind == "guard" and "fall" not in r.failure.detail
+    ]
+
+
+@pytest.mark.parametrize(("step", "armature"), [(0.001, 1.0), (0.005, 1.0), (0.002, 0.7), (0.002, 1.5)])
+def test_the_bundled_policy_does_not_hang_on_one_step_or_armature_and_the_hash_tells_them_apart(step, armature):
+    case = make_case(load_program(DEMO_POLICY), profile=NOMINAL)
+    usual = case.model_sha256()
+    case.model.opt.timestep = step
+    case.model.dof_armature[:] *= armature
+    assert validate(case).passed and case.model_sha256() != usual
+
+
+def test_the_standing_policy_recovers_from_pushes_twice_the_profiles(unitree_mjcf):
+    program = load_program(STANDING_POLICY, "pfmhr:stand")
+    shoving = replace(DEFAULT, trials=10, push_speed=0.6, hand_overs=False)
+    assert validate(make_case(program, model=unitree_mjcf, profile=shoving), jobs=1).successes == 10
+
+
+def test_a_clip_that_cannot_be_reached_from_standing_fails_the_entry():
+    program = load_program(DEMO_POLICY)
+    lying = replace(
+        program.reference, root_quat=np.tile(rotations.from_rotvec([0, 1.5, 0]), (len(program.reference), 1))
+    )
+    assert "fall" in run_session(make_case(replace(program, reference=lying)), 0).entry
+
+
+def test_a_standing_policy_that_cannot_stand_fails_the_return_but_not_the_clip(toy_policy, demo):
+    program = replace(load_program(DEMO_POLICY), reference=cut(demo, 0, 20), standing=toy_policy())
+    summary = validate(make_case(program, profile=choose_profile(trials=2)))
+    assert summary.passed and summary.hand_overs["return"].verdict == "fail"
 
 
 def test_a_policy_that_does_nothing_fails(toy_policy, demo):
-    summary = validate(make_case(toy_policy(), demo, profile=choose_profile(trials=3)))
+    summary = validate(make_case(program_of(toy_policy()), profile=choose_profile(trials=3)))
     assert not summary.passed and summary.successes == 0
 
 
 def test_trials_repeat_by_seed_whatever_the_number_of_processes(toy_policy, demo):
-    case = make_case(toy_policy(), demo, profile=choose_profile(trials=4), seed=3)
-    for alone, pooled in zip(run_trials(case, jobs=1), run_trials(case, jobs=2), strict=True):
+    case = make_case(program_of(toy_policy()), profile=choose_profile(trials=4), seed=3)
+    for alone, pooled in zip(run_all(run_trial, case, jobs=1), run_all(run_trial, case, jobs=2), strict=True):
         assert np.array_equal(alone.poses, pooled.poses)
     assert run_trial(replace(case, seed=4), 0).heading != run_trial(case, 0).heading
 
@@ -105,7 +141,7 @@ def test_tilt_fails_a_trial_and_heading_is_no_body_error(demo):
     [(50, 2, 0.0599, True), (50, 3, 0.01, False), (50, 0, 0.0601, False), (49, 0, 0.01, False)],
 )
 def test_a_pass_takes_48_of_50_and_6_cm(toy_policy, demo, trials, failures, body_error, passed):
-    case = make_case(toy_policy(), cut(demo, 0, 5))
+    case = make_case(program_of(toy_policy(), cut(demo, 0, 5)))
     summary, trial = Summary(case), replace(run_trial(case, 0), body_error=np.full(5, body_error))
     for index in range(trials):
         summary.add(replace(trial, failure=Failure(4, "tilt", "") if index < failures else None))

@@ -17,7 +17,6 @@
   <exec_depend>robot_state_publisher</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>rosgraph_msgs</exec_depend>
-  <exec_depend>std_srvs</exec_depend>
 
   <export>
     <build_type>ament_python</build_type>

@@ -7,7 +7,13 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/pfmhr_bringup"]),
         ("share/pfmhr_bringup", ["package.xml"]),
-        ("share/pfmhr_bringup/launch", ["launch/sim2sim.launch.py"]),
+        ("share/pfmhr_bringup/launch", ["launch/real_robot.launch.py", "launch/sim2sim.launch.py"]),
     ],
-    entry_points={"console_scripts": ["simulator = pfmhr_bringup.simulator_node:main"]},
+    entry_points={
+        "console_scripts": [
+            "graph = pfmhr_bringup.graph:main",
+            "link = pfmhr_cli.main:main",
+            "simulator = pfmhr_bringup.simulator_node:main",
+        ]
+    },
 )

@@ -2,17 +2,16 @@
 <package format="3">
   <name>pfmhr_policy</name>
   <version>0.1.0</version>
-  <description>The policy node and the motion streamer of pfmhr.</description>
+  <description>The policy node, the motion streamer and the flight recorder of pfmhr.</description>
   <maintainer email="maintainers@pfmhr.invalid">The pfmhr maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <!-- The pfmhr Python package has no rosdep key: install it with pip. -->
-  <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
-  <exec_depend>python3-numpy</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>trajectory_msgs</exec_depend>
 

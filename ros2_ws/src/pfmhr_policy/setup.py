@@ -11,6 +11,7 @@ setup(
     entry_points={
         "console_scripts": [
             "policy = pfmhr_policy.policy_node:main",
+            "recorder = pfmhr_policy.recorder_node:main",
             "streamer = pfmhr_policy.streamer_node:main",
         ]
     },

@@ -7,7 +7,6 @@
   <license>Apache-2.0</license>
 
   <!-- The pfmhr Python package has no rosdep key: install it with pip. -->
-  <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>pfmhr_policy</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>rclpy</exec_depend>

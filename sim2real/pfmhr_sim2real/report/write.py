@@ -4,17 +4,16 @@ import json
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from pfmhr import CONTROL_DT
 from pfmhr.files import write_atomic
-from pfmhr.policy.load import Policy
 from pfmhr.prior.file import Prior
 from pfmhr.prior.monitor import Monitor, Readout
 from pfmhr.prior.score import Scorer
-from pfmhr_sim2real.report import charts
+from pfmhr_sim2real.g1.gate import default_folder, shortfall
 from pfmhr_sim2real.report.data import report_data
+from pfmhr_sim2real.report.page import render
 from pfmhr_sim2real.report.pictures import pictures
 from pfmhr_sim2real.validation.case import Case
 from pfmhr_sim2real.validation.summary import MAX_BODY_ERROR, Summary
@@ -25,6 +24,13 @@ _CAVEATS = {
 }
 
 
+def _gate_text(data: dict[str, Any]) -> str:
+    missing = shortfall(data)
+    return (
+        f"This report does not open the real robot's gate: {missing}." if missing else "The real robot's gate is open."
+    )
+
+
 def _page(summary: Summary, data: dict[str, Any], monitor: Monitor, readout: Readout) -> str:
     worst = summary.worst
     assert worst is not None
@@ -32,41 +38,29 @@ def _page(summary: Summary, data: dict[str, Any], monitor: Monitor, readout: Rea
     mean_error = summary.error_sum[:, reached] / summary.running[reached]
     failures = [result.failure.frame for result in summary.results if result.failure]
     upright = len(summary.results) - np.bincount(failures, minlength=len(reached)).cumsum()
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return templates.get_template("report.html").render(
+    return render(
+        "report.html",
+        len(reached),
         r=data,
-        name=summary.case.policy.path.name,
+        name=summary.case.program.policy.path.name,
         caveat=_CAVEATS.get(data["profile"]),
-        dt=CONTROL_DT,
-        box=charts,
-        chart=lambda top: charts.Chart(len(reached), float(top)),
-        lowest=np.fmin,
+        gate=_gate_text(data),
+        open=not shortfall(data),
         upright=upright.astype(float),
         failures=failures,
         mean_error=mean_error,
         max_error=summary.error_max[:, reached],
         max_body_error=MAX_BODY_ERROR,
         worst=worst,
-        pictures=pictures(worst, summary.case.reference),
+        pictures=pictures(worst, summary.case.program.reference),
         monitor=monitor,
         percentile=readout.percentile,
     )
 
 
-def default_folder(policy: Policy) -> Path:
-    """Policies are often all called `policy.onnx`, so the hash keeps their reports apart."""
-    return Path("out") / f"{policy.path.stem}-{policy.sha256[:8]}"
-
-
 def report_folder(case: Case, out: Path | None) -> Path:
     """Create the folder now, so that a bad path is found before the trials and not after them."""
-    out = out or default_folder(case.policy)
+    out = out or default_folder(case.program.policy)
     out.mkdir(parents=True, exist_ok=True)
     return out
 
@@ -74,7 +68,7 @@ def report_folder(case: Case, out: Path | None) -> Path:
 def write_report(summary: Summary, prior: Prior, out: Path) -> dict[str, Any]:
     """Write both files into the folder `out`, and return the JSON's content."""
     assert summary.worst is not None
-    monitor, frames = Monitor(Scorer(prior), summary.case.reference), np.arange(len(summary.worst))
+    monitor, frames = Monitor(Scorer(prior), summary.case.program.reference), np.arange(len(summary.worst))
     readout = monitor.feed(frames * CONTROL_DT, frames, summary.worst.measured_joint_pos)
     data = report_data(summary, prior, readout)
     write_atomic(out / "report.html", _page(summary, data, monitor, readout).encode())
@@ -85,7 +79,8 @@ def write_report(summary: Summary, prior: Prior, out: Path) -> dict[str, Any]:
 def verdict_text(data: dict[str, Any], out: Path) -> str:
     lines = [
         *data["reasons"],
-        *filter(None, [_CAVEATS.get(data["profile"])]),
+        *(stage["text"] for stage in data["hand_overs"].values() if stage["trials"]),
+        _CAVEATS.get(data["profile"]) or _gate_text(data),
         f"Report: {out / 'report.html'}",
     ]
     return "\n  ".join([f"{data['verdict'].upper()}  {data['policy']} ({data['profile']} profile)", *lines])

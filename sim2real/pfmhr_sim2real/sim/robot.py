@@ -79,24 +79,30 @@ class SimulatedG1:
     def push(self, velocity: Array) -> None:
         self._qvel[:3] += velocity
 
-    def _apply(self, command: Command) -> None:
+    def apply(self, command: Command, feedforward: Array | None = None) -> None:
+        """Set the servos at once, with no delay."""
         last, self._applied = self._applied, command
         if last is None or last.stiffness is not command.stiffness or last.damping is not command.damping:
             stiffness = command.stiffness * self._physique.stiffness_scale
             self.model.actuator_gainprm[_SERVOS, 0] = stiffness
             self.model.actuator_biasprm[_SERVOS, 1] = -stiffness
             self.model.actuator_biasprm[_SERVOS, 2] = -command.damping * self._physique.damping_scale
+        if feedforward is not None:
+            self.model.actuator_biasprm[_SERVOS, 0] = feedforward
         self.data.ctrl[_SERVOS] = command.target
+
+    def substep(self) -> None:
+        mujoco.mj_step(self.model, self.data)
 
     def step(self, command: Command) -> None:
         """Send `command` and advance one control period. Until the first one arrives, the pose is held."""
         if self._applied is None:
-            self._apply(Command(self._qpos[self._qpos_ids], command.stiffness, command.damping, command.mode))
+            self.apply(Command(self._qpos[self._qpos_ids], command.stiffness, command.damping, command.mode))
         self._in_flight.append(command)
         if self._delay_substeps:
             mujoco.mj_step(self.model, self.data, self._delay_substeps)
         if len(self._in_flight) > self._delay_periods:
-            self._apply(self._in_flight.popleft())
+            self.apply(self._in_flight.popleft())
         mujoco.mj_step(self.model, self.data)
         first = np.abs(self._torque[self._dof_ids])
         if remaining := self._substeps - self._delay_substeps - 1:

@@ -8,9 +8,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from pfmhr.control.program import Program
 from pfmhr.errors import InputError
-from pfmhr.motion.clip import Reference
-from pfmhr.policy.load import Policy, load_policy
 from pfmhr.robot import g1
 from pfmhr_sim2real.sim.model import build_model
 from pfmhr_sim2real.validation.profile import DEFAULT, Profile
@@ -18,14 +17,12 @@ from pfmhr_sim2real.validation.profile import DEFAULT, Profile
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    policy: Policy
-    reference: Reference
+    program: Program
     model: Any
     """The compiled `MjModel`."""
     profile: Profile
     seed: int
     variant: int
-    motion_path: Path | None
     model_path: Path | None
 
     def model_sha256(self) -> str:
@@ -36,27 +33,17 @@ class Case:
 
 
 def make_case(
-    policy: Policy,
-    reference: Reference,
+    program: Program,
     *,
     model: str | Path | None = None,
     profile: Profile = DEFAULT,
     seed: int = 0,
     variant: int | None = None,
-    motion_path: Path | None = None,
 ) -> Case:
     """The variant is the one given, else the policy's own, else 5."""
     if seed < 0:
         raise InputError(f"--seed is {seed}. Give 0 or more.")
     if variant is None:
-        variant = policy.spec.variant or g1.DEFAULT_VARIANT
+        variant = program.policy.spec.variant or g1.DEFAULT_VARIANT
     model_path = Path(model) if model else None
-    return Case(policy, reference, build_model(model_path, variant), profile, seed, variant, motion_path, model_path)
-
-
-def load_case(
-    policy: str | Path, *, motion: str | Path | None = None, fps: float | None = None, **options: Any
-) -> Case:
-    """Read and check every input. `options` are those of `make_case`."""
-    loaded = load_policy(policy)
-    return make_case(loaded, loaded.reference(motion, fps), motion_path=Path(motion) if motion else None, **options)
+    return Case(program, build_model(model_path, variant), profile, seed, variant, model_path)

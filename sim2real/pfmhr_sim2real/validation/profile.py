@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,18 @@ from pfmhr_sim2real.sim.robot import Physique
 
 MAX_TRIALS = 10_000
 MAX_DELAY_MS = 1000
+
+
+class Noise(NamedTuple):
+    """Per step: what to add to the readings, and a 4 x 4 matrix that tilts the IMU's quaternion."""
+
+    offsets: Array
+    tilts: Array
+
+    def added(self, readings: Array, step: int) -> Array:
+        values = readings + self.offsets[step]
+        values[signals.QUAT] = values[signals.QUAT].dot(self.tilts[step])
+        return values
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,8 @@ class Profile:
     joint_vel_noise: float = 0.3
     gyro_noise: float = 0.1
     orientation_noise: float = 0.02
+    hand_overs: bool = True
+    """Also try the entry from standing and the return to it."""
 
     @property
     def name(self) -> str:
@@ -53,14 +68,13 @@ class Profile:
         speed, angle = self.push_speed * math.sqrt(rng.uniform()), rng.uniform(0, math.tau)
         return speed * np.array([math.cos(angle), math.sin(angle), 0.0])
 
-    def draw_noise(self, rng: np.random.Generator, steps: int) -> tuple[Array, Array]:
-        """Per step: what to add to the readings, and a 4 x 4 matrix that tilts the IMU's quaternion."""
+    def draw_noise(self, rng: np.random.Generator, steps: int) -> Noise:
         bounds = np.zeros(signals.STATE_SIZE)
         bounds[signals.JOINT_POS] = self.joint_pos_noise
         bounds[signals.JOINT_VEL] = self.joint_vel_noise
         bounds[signals.GYRO] = self.gyro_noise
         tilts = rotations.from_rotvec(self.orientation_noise * rng.uniform(-1, 1, (steps, 3)))
-        return bounds * rng.uniform(-1, 1, (steps, len(bounds))), rotations.multiply(np.eye(4), tilts[:, None])
+        return Noise(bounds * rng.uniform(-1, 1, (steps, len(bounds))), rotations.multiply(np.eye(4), tilts[:, None]))
 
 
 DEFAULT = Profile()
@@ -77,6 +91,7 @@ NOMINAL = Profile(
     gyro_noise=0.0,
     orientation_noise=0.0,
     heading=0.0,
+    hand_overs=False,
 )
 
 

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
+from pfmhr.control.program import Program, load_standing
 from pfmhr.motion.clip import Reference
 from pfmhr.policy.load import load_policy
 from pfmhr_sim2real.validation.case import make_case
 from pfmhr_sim2real.validation.profile import DEFAULT
-from pfmhr_sim2real.validation.run import run_trials
+from pfmhr_sim2real.validation.run import run_all
 from pfmhr_sim2real.validation.summary import MAX_BODY_ERROR
+from pfmhr_sim2real.validation.trial import run_trial
 
 TRIALS = 100
 MAX_FAILURES = 1
@@ -26,14 +28,16 @@ def screen(path: Path, references: Sequence[Reference], seed: int) -> tuple[bool
 
     The score is the log of the steps run per failure, less the body error in units of its limit.
     """
-    policy, profile = load_policy(path), replace(DEFAULT, trials=-(-TRIALS // len(references)))
+    policy, standing = load_policy(path), load_standing()
+    profile = replace(DEFAULT, trials=-(-TRIALS // len(references)), hand_overs=False)
     steps = failures = 0
     errors: list[float] = []
     accurate = True
     for reference in references:
+        case = make_case(Program(policy, reference, standing), profile=profile, seed=seed)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="joblib")  # it warns of the trials that are not needed
-            with closing(run_trials(make_case(policy, reference, profile=profile, seed=seed))) as trials:
+            with closing(run_all(run_trial, case)) as trials:
                 for trial in trials:
                     steps, failures = steps + len(trial), failures + bool(trial.failure)
                     errors.append(trial.body_error.mean())

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pfmhr import CONTROL_DT
-from pfmhr.robot import g1
 from pfmhr_sim2real.sim.robot import Physique
 from pfmhr_sim2real.validation.case import Case
 from pfmhr_sim2real.validation.judge import Failure
-from pfmhr_sim2real.validation.trial import Trial
+from pfmhr_sim2real.validation.torque import TorqueTally
+from pfmhr_sim2real.validation.trial import Session, Trial
 
 MIN_SUCCESS_PERCENT = 96
 MAX_BODY_ERROR = 0.06
@@ -34,6 +34,37 @@ class TrialResult(NamedTuple):
     body_error: float
 
 
+def _needed(trials: int) -> int:
+    return math.ceil(trials * MIN_SUCCESS_PERCENT / 100)
+
+
+class HandOver:
+    """The tries of one change between standing and the clip."""
+
+    def __init__(self, title: str) -> None:
+        self.title, self.trials = title, 0
+        self.problems: list[str] = []
+
+    def add(self, outcome: str | None) -> None:
+        self.trials += outcome is not None
+        if outcome:
+            self.problems.append(outcome)
+
+    @property
+    def successes(self) -> int:
+        return self.trials - len(self.problems)
+
+    @property
+    def verdict(self) -> str:
+        return "untried" if not self.trials else "pass" if self.successes >= _needed(self.trials) else "fail"
+
+    def __str__(self) -> str:
+        if not self.trials:
+            return f"{self.title}: not tried."
+        cause = f" ({Counter(self.problems).most_common(1)[0][0]})" if self.verdict == "fail" else ""
+        return f"{self.title}: {self.verdict}, {self.successes} of {self.trials}{cause}."
+
+
 class Summary:
     """Takes trials one by one, and keeps only the worst whole, so memory does not grow with their number."""
 
@@ -42,13 +73,22 @@ class Summary:
         self.results: list[TrialResult] = []
         self.worst: Trial | None = None
         """The trial that failed first or, if none did, tracked worst."""
-        frames = len(case.reference)
+        frames = len(case.program.reference)
         self.running = np.zeros(frames, int)
         """Per frame, the trials that reached it."""
         self.error_sum, self.error_max = np.zeros((2, 2, frames))
         """Per frame, over those trials: joint error, then body error."""
-        self.effort = g1.motors(case.variant).effort
-        self.peak_torque, self._square_torque, self._saturated = np.zeros((3, g1.NUM_JOINTS))
+        self.torque, self.steps = TorqueTally(case.variant), 0
+        self.hand_overs = {
+            "entry": HandOver("Entry from standing"),
+            "return": HandOver("Return to standing"),
+            "abort": HandOver("Return after an abort"),
+        }
+
+    def add_session(self, session: Session) -> None:
+        self.steps += session.steps
+        self.hand_overs["entry"].add(session.entry)
+        self.hand_overs["abort"].add(session.hand_back)
 
     def add(self, trial: Trial) -> None:
         steps, errors = len(trial), np.array([trial.joint_error, trial.body_error])
@@ -59,9 +99,9 @@ class Summary:
         self.running[:steps] += 1
         self.error_sum[:, :steps] += errors
         self.error_max[:, :steps] = np.maximum(self.error_max[:, :steps], errors)
-        self.peak_torque = np.maximum(self.peak_torque, trial.peak_torque.max(axis=0))
-        self._square_torque += np.square(trial.torque).sum(axis=0)
-        self._saturated += (trial.peak_torque >= 0.99 * self.effort).sum(axis=0)
+        self.torque.add(trial.torque, trial.peak_torque)
+        self.steps += steps + trial.steps_after
+        self.hand_overs["return"].add(trial.hand_back)
         self.worst = max(
             [trial, self.worst or trial], key=lambda t: (t.failure is not None, -len(t), t.body_error.mean())
         )
@@ -72,7 +112,7 @@ class Summary:
 
     @property
     def needed(self) -> int:
-        return math.ceil(self.case.profile.trials * MIN_SUCCESS_PERCENT / 100)
+        return _needed(self.case.profile.trials)
 
     @property
     def joint_error(self) -> float:
@@ -83,12 +123,9 @@ class Summary:
         return float(np.mean([result.body_error for result in self.results]))
 
     @property
-    def rms_torque(self) -> np.ndarray:
-        return np.sqrt(self._square_torque / self.running.sum())
-
-    @property
-    def saturated_share(self) -> np.ndarray:
-        return self._saturated / self.running.sum()
+    def wants_sessions(self) -> bool:
+        """Starts from standing are tried only for a clip that passes."""
+        return self.passed and self.case.profile.hand_overs
 
     @property
     def passed(self) -> bool:

@@ -2,8 +2,8 @@
 
 from launch import LaunchDescription
 
-from pfmhr_bringup.launching import sim2sim_description
+from pfmhr_bringup.launching import describe
 
 
 def generate_launch_description() -> LaunchDescription:
-    return sim2sim_description(trials="1")
+    return describe("sim2sim", trials="1")

@@ -1,41 +1,20 @@
-"""The node graph as plain data, for the launch files and the tests. It imports nothing of ROS."""
+"""The node graphs as plain data, for the launch files and the tests. It imports nothing of ROS."""
 
+import json
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pfmhr.control.program import load_program
 from pfmhr.errors import InputError
 from pfmhr.policy.load import DEMO_POLICY, load_policy
 from pfmhr.robot import description, g1
-from pfmhr_sim2real.report.write import default_folder
+from pfmhr_bringup.arguments import ARGUMENTS, Argument
+from pfmhr_sim2real.g1.gate import default_folder, open_gate
 
-DEFAULT_DOMAIN = "42"
-
-
-class Argument(NamedTuple):
-    kind: type
-    default: str
-    """Empty leaves the choice to the node."""
-    meaning: str
-
-
-ARGUMENTS = {
-    "policy": Argument(Path, "", "A policy's ONNX file instead of the bundled one."),
-    "motion": Argument(Path, "", "A clip to follow instead of the policy's own."),
-    "fps": Argument(float, "", "The clip's frame rate, if its file does not store it."),
-    "model": Argument(Path, "", "An MJCF of the G1 instead of the built-in model."),
-    "variant": Argument(int, "", "The robot's mode_machine."),
-    "nominal": Argument(bool, "false", "One trial with no randomisation or noise."),
-    "trials": Argument(int, "", "Number of trials."),
-    "seed": Argument(int, "0", "Seed of the trials."),
-    "delay_ms": Argument(float, "", "A fixed command delay."),
-    "realtime": Argument(bool, "false", "Keep to the wall clock instead of running in lockstep."),
-    "autostart": Argument(bool, "true", "Start each trial without waiting for a call to policy/start."),
-    "monitor": Argument(bool, "true", "Run the PGS monitor."),
-    "prior": Argument(Path, "", "A pose prior instead of the bundled one."),
-    "out": Argument(Path, "", "Folder for the report and the monitor's events."),
-    "discovery": Argument(str, "LOCALHOST", "ROS_AUTOMATIC_DISCOVERY_RANGE of the nodes."),
-}
+_SLOW_SILENCE = 15.0
+"""On a simulated clock nodes share their cores with the physics, and may be silent for longer."""
 
 
 class NodeSpec(NamedTuple):
@@ -43,52 +22,79 @@ class NodeSpec(NamedTuple):
     executable: str
     parameters: dict[str, Any]
     essential: bool = False
-    """The graph ends when this node does."""
+    """The graph ends when this process does."""
+    arguments: tuple[str, ...] = ()
+    """A process that has these is no ROS node, and gets no parameters."""
 
 
-def _typed(name: str, text: str) -> Any:
-    kind = ARGUMENTS[name].kind
+def _typed(name: str, argument: Argument, text: str) -> Any:
+    kind = argument.kind
     try:
         if kind is bool:
             return {"true": True, "1": True, "false": False, "0": False}[text.lower()]
-        return str(Path(text).expanduser().absolute()) if kind is Path else kind(text)
+        if kind is Path:
+            return text if text.startswith("pfmhr:") else str(Path(text).expanduser().absolute())
+        return kind(text)
     except (KeyError, ValueError):
         expected = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
         raise InputError(f"{name}:={text} must be {expected}.") from None
 
 
-def environment(given: Mapping[str, str], inherited: Mapping[str, str]) -> dict[str, str]:
-    """By default the graph stays on this computer, and never shares the robot's domain 0."""
-    domain = inherited.get("ROS_DOMAIN_ID", "").strip().lstrip("0") or DEFAULT_DOMAIN
-    discovery = given.get("discovery") or ARGUMENTS["discovery"].default
-    return {"ROS_DOMAIN_ID": domain, "ROS_AUTOMATIC_DISCOVERY_RANGE": discovery}
+def _values(graph: str, given: Mapping[str, str], socket: Path) -> dict[str, Any]:
+    texts = ((name, argument, given.get(name) or argument.default) for name, argument in ARGUMENTS[graph].items())
+    return {name: _typed(name, argument, text) for name, argument, text in texts if text} | {"socket": str(socket)}
+
+
+def _some(values: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: values[name] for name in names if name in values}
+
+
+def _common(values: dict[str, Any], variant: int, policy: dict[str, Any], sim_time: bool) -> list[NodeSpec]:
+    tree = {"robot_description": description.urdf(variant), "use_sim_time": sim_time}
+    monitor = _some(values, "prior") | {"log": str(Path(values["out"]) / "events.jsonl")}
+    return [
+        NodeSpec("pfmhr_policy", "policy", _some(values, "policy", "standing", "socket") | policy),
+        NodeSpec("pfmhr_policy", "streamer", _some(values, "policy", "motion", "fps")),
+        NodeSpec("robot_state_publisher", "robot_state_publisher", tree),
+        *[NodeSpec("pfmhr_prior", "monitor", monitor)] * values["monitor"],
+    ]
 
 
 def sim2sim(given: Mapping[str, str], socket: Path) -> list[NodeSpec]:
     """The nodes for launch arguments as the user typed them. A bad policy is refused before any starts."""
-    texts = {name: given.get(name, argument.default) for name, argument in ARGUMENTS.items()}
-    values = {name: _typed(name, text) for name, text in texts.items() if text}
+    values = _values("sim2sim", given, socket)
     policy = load_policy(values.setdefault("policy", str(DEMO_POLICY)))
     values.setdefault("out", str(default_folder(policy).absolute()))
-    values["socket"] = str(socket)
-    monitor = values.pop("monitor", True)
-    values.pop("discovery", None)
-
-    def some(*names: str) -> dict[str, Any]:
-        return {name: values[name] for name in names if name in values}
-
-    urdf = description.urdf(values.get("variant") or policy.spec.variant or g1.DEFAULT_VARIANT)
-    nodes = [
-        NodeSpec("pfmhr_bringup", "simulator", values | {"await_monitor": monitor}, essential=True),
-        NodeSpec("pfmhr_policy", "policy", some("policy", "socket")),
-        NodeSpec("pfmhr_policy", "streamer", some("policy", "motion", "fps")),
-        NodeSpec(
-            "robot_state_publisher",
-            "robot_state_publisher",
-            {"robot_description": urdf, "use_sim_time": True},
-        ),
+    simulator = _some(values, *values.keys() - {"monitor", "discovery"}) | {"await_monitor": values["monitor"]}
+    variant = values.get("variant") or policy.spec.variant or g1.DEFAULT_VARIANT
+    return [
+        NodeSpec("pfmhr_bringup", "simulator", simulator, essential=True),
+        *_common(values, variant, {"silence": _SLOW_SILENCE}, sim_time=True),
     ]
-    if monitor:
-        log = str(Path(values["out"]) / "events.jsonl")
-        nodes.append(NodeSpec("pfmhr_prior", "monitor", some("prior") | {"log": log}))
-    return nodes
+
+
+def real_robot(given: Mapping[str, str], socket: Path) -> list[NodeSpec]:
+    """Likewise. Nothing starts unless the gate is open, and the link checks that again."""
+    values = _values("real_robot", given, socket)
+    for name in ("policy", "interface"):
+        if name not in values:
+            raise InputError(f"give {name}:=. {ARGUMENTS['real_robot'][name].meaning}")
+    program = load_program(values["policy"], values.get("motion"), values.get("fps"), values.get("standing"))
+    variant = open_gate(program, Path(values["report"]) if "report" in values else None)
+    options = _some(values, "motion", "fps", "standing", "report", "interface", "domain", "socket")
+    link = ["g1", "link", values["policy"], *(f"--{name}={value}" for name, value in options.items())]
+    simulated = values["simulated_clock"]
+    return [
+        NodeSpec("pfmhr_bringup", "link", {}, True, (*link, *["--simulated-clock"] * simulated)),
+        *_common(values, variant, {"silence": _SLOW_SILENCE} if simulated else {"urgent": True}, sim_time=False),
+        *[NodeSpec("pfmhr_policy", "recorder", _some(values, "out"))] * values["record"],
+    ]
+
+
+def main() -> None:
+    """`graph NAME ARGUMENTS_JSON SOCKET` prints a graph as JSON, under the Python that has pfmhr."""
+    build = {"sim2sim": sim2sim, "real_robot": real_robot}[sys.argv[1]]
+    try:
+        print(json.dumps([node._asdict() for node in build(json.loads(sys.argv[2]), Path(sys.argv[3]))]))
+    except InputError as error:
+        sys.exit(str(error))

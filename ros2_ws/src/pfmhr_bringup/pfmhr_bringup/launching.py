@@ -1,56 +1,60 @@
-"""The node graph as a launch description."""
+"""A node graph as a launch description. It runs on ROS's own Python, which need not have pfmhr."""
 
 import atexit
+import json
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from ament_index_python import get_packages_with_prefixes
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, LogInfo, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from pfmhr_bringup import graph
+from pfmhr_bringup.arguments import ARGUMENTS, environment
 
 
 def _end_launch(event: Any, context: LaunchContext) -> list[Action]:
     if context.is_shutdown:
         return []
     if event.returncode:  # an exception is the only way to give `ros2 launch` a failing exit status
-        raise RuntimeError("the verdict is FAIL" if event.returncode == 1 else "there is no verdict")
-    return [Shutdown(reason="the verdict is PASS")]
+        raise RuntimeError(f"{event.process_name} ended with status {event.returncode}; its reason is above")
+    return [Shutdown(reason=f"{event.process_name} has finished")]
 
 
-def _nodes(context: LaunchContext) -> list[Action]:
-    given = context.launch_configurations
+def _processes(context: LaunchContext, graph: str) -> list[Action]:
+    given = {name: context.launch_configurations[name] for name in ARGUMENTS[graph]}
     private = tempfile.mkdtemp(prefix="pfmhr-")
     atexit.register(shutil.rmtree, private, ignore_errors=True)
-    env, installed = graph.environment(given, os.environ), get_packages_with_prefixes()
+    env, installed = environment(given, os.environ), get_packages_with_prefixes()
+    programs = Path(installed["pfmhr_bringup"]) / "lib/pfmhr_bringup"
+    command = [str(programs / "graph"), graph, json.dumps(given), f"{private}/robot.sock"]
+    answer = subprocess.run(command, capture_output=True, text=True)
+    if answer.returncode:
+        raise RuntimeError(answer.stderr.strip())
     actions: list[Action] = [LogInfo(msg=f"To join this graph: export ROS_DOMAIN_ID={env['ROS_DOMAIN_ID']}")]
-    for node in graph.sim2sim(given, Path(private) / "robot.sock"):
-        if node.package not in installed:
-            actions.append(LogInfo(msg=f"{node.package} is not installed, so it is left out"))
-            continue
-        parameters = {name: ParameterValue(value, value_type=type(value)) for name, value in node.parameters.items()}
-        actions.append(
-            Node(
-                package=node.package,
-                executable=node.executable,
-                parameters=[parameters],
-                additional_env=env,
-                output="screen",
-                on_exit=_end_launch if node.essential else None,
+    for node in json.loads(answer.stdout):
+        package, executable = node["package"], node["executable"]
+        options = {"output": "screen", "on_exit": _end_launch if node["essential"] else None}
+        if package not in installed:
+            actions.append(LogInfo(msg=f"{package} is not installed, so it is left out"))
+        elif node["arguments"]:
+            actions.append(ExecuteProcess(cmd=[str(programs / executable), *node["arguments"]], **options))
+        else:
+            values = {name: ParameterValue(value, value_type=type(value)) for name, value in node["parameters"].items()}
+            actions.append(
+                Node(package=package, executable=executable, parameters=[values], additional_env=env, **options)
             )
-        )
     return actions
 
 
-def sim2sim_description(**defaults: str) -> LaunchDescription:
+def describe(graph: str, **defaults: str) -> LaunchDescription:
     arguments = [
         DeclareLaunchArgument(name, default_value=defaults.get(name, argument.default), description=argument.meaning)
-        for name, argument in graph.ARGUMENTS.items()
+        for name, argument in ARGUMENTS[graph].items()
     ]
-    return LaunchDescription([*arguments, OpaqueFunction(function=_nodes)])
+    return LaunchDescription([*arguments, OpaqueFunction(function=_processes, args=[graph])])

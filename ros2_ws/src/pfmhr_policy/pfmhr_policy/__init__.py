@@ -1,1 +1,1 @@
-"""The policy node and the motion streamer of pfmhr."""
+"""The policy node, the motion streamer and the flight recorder of pfmhr."""

@@ -1,12 +1,11 @@
 """What pfmhr's nodes share: declared parameters, diagnostics, and a clean life cycle."""
 
-import signal
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import rclpy
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import InvalidParameterTypeException, InvalidParameterValueException
@@ -16,6 +15,8 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from pfmhr.errors import InputError
+from pfmhr.realtime import stop_on_signals
+from pfmhr.telemetry import Level, Status
 from pfmhr_policy import messages
 
 Value = TypeVar("Value", bool, int, float, str)
@@ -26,13 +27,19 @@ class Interrupted(Exception):
 
 
 class PfmhrNode(Node):
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, stopping: threading.Event) -> None:
         super().__init__(name)
-        self.stopping = False
+        self.stopping, self.messages = stopping, messages.builder()
         self._spinner = SingleThreadedExecutor()
         self._spinner.add_node(self)
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._diagnostics = self.publisher("/diagnostics")
         self.create_timer(1.0, self.publish_status, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def publisher(self, topic: str) -> Any:
+        return self.create_publisher(messages.kind(topic), topic, messages.qos(topic))
+
+    def subscribe(self, topic: str, callback: Callable[[Any], None], raw: bool = False) -> Any:
+        return self.create_subscription(messages.kind(topic), topic, callback, messages.qos(topic), raw=raw)
 
     def setting(self, name: str, default: Value, meaning: str, limits: tuple[float, float] | None = None) -> Value:
         """Declare a parameter that is read once, at start-up, and return its value."""
@@ -53,47 +60,40 @@ class PfmhrNode(Node):
             return path
         raise InputError("parameter 'policy' is not set. Give the path of an ONNX file.")
 
+    def standing_setting(self) -> str:
+        return self.setting("standing", "", "The standing policy; the bundled one if empty.")
+
     def clip_settings(self) -> tuple[str | None, float | None]:
         motion = self.setting("motion", "", "A clip to follow instead of the policy's own.")
         fps = self.setting("fps", 0.0, "The clip's frame rate, if its file does not store it.")
         return motion or None, fps or None
 
-    def status(self) -> tuple[bytes, str, dict[str, Any]]:
-        """The level, summary and values for `/diagnostics`."""
-        return DiagnosticStatus.OK, "running", {}
+    def status(self) -> Status:
+        return Status(Level.OK, "running", {})
 
     def publish_status(self) -> None:
         stamp_ns = self.get_clock().now().nanoseconds
-        self._diagnostics.publish(messages.diagnostics(stamp_ns, self.get_name(), *self.status()))
+        self._diagnostics.publish(self.messages.diagnostics(stamp_ns, self.get_name(), self.status()))
 
     def spin_once(self, timeout: float) -> None:
-        if self.stopping:
+        if self.stopping.is_set():
             raise Interrupted
         self._spinner.spin_once(timeout)
 
     def run(self) -> int:
         """Work until done or interrupted, and return the exit status."""
-        while not self.stopping:
+        while not self.stopping.is_set():
             self._spinner.spin_once(0.2)
         return 0
 
 
-def run_node(create: Callable[[], PfmhrNode]) -> None:
+def run_node(create: Callable[[threading.Event], PfmhrNode]) -> None:
     """A signal only sets a flag, so the node finishes its step and winds down with ROS still up."""
-    signals: list[int] = []
+    stopping = stop_on_signals()
     nodes: list[PfmhrNode] = []
-
-    def on_signal(number: int, _frame: Any) -> None:
-        signals.append(number)
-        for node in nodes:
-            node.stopping = True
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, on_signal)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
-        nodes.append(create())
-        nodes[0].stopping = bool(signals)
+        nodes.append(create(stopping))
         status = nodes[0].run()
     except (InputError, OSError) as error:
         get_logger("pfmhr").fatal(str(error))

@@ -1,26 +1,22 @@
 """The motion streamer: sends the policy node and the monitor the whole clip, once."""
 
-from typing import Any
-
-from diagnostic_msgs.msg import DiagnosticStatus
-from trajectory_msgs.msg import JointTrajectory
+import threading
 
 from pfmhr.policy.load import load_policy
-from pfmhr_policy import messages
+from pfmhr.telemetry import Level, Status
 from pfmhr_policy.base import PfmhrNode, run_node
 
 
 class StreamerNode(PfmhrNode):
-    def __init__(self) -> None:
-        super().__init__("streamer")
+    def __init__(self, stopping: threading.Event) -> None:
+        super().__init__("streamer", stopping)
         self._reference = load_policy(self.policy_setting()).reference(*self.clip_settings())
-        self._publisher = self.create_publisher(JointTrajectory, "reference", messages.LATCHED)
-        self._publisher.publish(messages.reference_message(self._reference))
+        self.publisher("reference").publish(self.messages.reference(self._reference))
         self.get_logger().info(f"published a clip of {len(self._reference)} frames")
 
-    def status(self) -> tuple[bytes, str, dict[str, Any]]:
+    def status(self) -> Status:
         values = {"frames": len(self._reference), "motion_sha256": self._reference.sha256}
-        return DiagnosticStatus.OK, "clip published", values
+        return Status(Level.OK, "clip published", values)
 
 
 def main() -> None:

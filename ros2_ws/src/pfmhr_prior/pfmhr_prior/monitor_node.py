@@ -1,28 +1,30 @@
 """The PGS monitor: scores the robot's pose transitions, and logs those that are out of distribution."""
 
 import json
+import threading
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from sensor_msgs.msg import JointState, TimeReference
 from std_msgs.msg import Float64
 from trajectory_msgs.msg import JointTrajectory
 
+from pfmhr import telemetry
 from pfmhr.errors import InputError
 from pfmhr.prior.file import load_prior
 from pfmhr.prior.monitor import Event, Monitor, MonitorSettings
 from pfmhr.prior.score import Scorer
 from pfmhr.robot import g1
+from pfmhr.telemetry import Level, Status
 from pfmhr_policy import messages
 from pfmhr_policy.base import PfmhrNode, run_node
 
 
 class MonitorNode(PfmhrNode):
-    def __init__(self) -> None:
-        super().__init__("monitor")
+    def __init__(self, stopping: threading.Event) -> None:
+        super().__init__("monitor", stopping)
         usual = MonitorSettings()
         self._scorer = Scorer(load_prior(self.setting("prior", "", "The pose prior; the bundled one if empty.")))
         self._settings = MonitorSettings(
@@ -37,26 +39,23 @@ class MonitorNode(PfmhrNode):
         self._playheads: dict[int, TimeReference] = {}
         self._scored = self._events = 0
         self._log_error = ""
-        self._score_out = self.create_publisher(Float64, "pgs/score", messages.STREAM)
-        self._percentile_out = self.create_publisher(Float64, "pgs/percentile", messages.STREAM)
-        self._event_out = self.create_publisher(DiagnosticArray, "pgs/events", messages.STREAM)
-        self.create_subscription(JointTrajectory, "reference", self._on_reference, messages.LATCHED)
-        for kind, topic, waiting in (
-            (JointState, "joint_states", self._poses),
-            (TimeReference, "playhead", self._playheads),
-        ):
-            self.create_subscription(kind, topic, lambda m, into=waiting: self._pair(m, into), messages.STREAM)
+        self._score_out, self._percentile_out, self._event_out = (
+            self.publisher(f"pgs/{name}") for name in ("score", "percentile", "events")
+        )
+        self.subscribe("reference", self._on_reference)
+        self.subscribe("joint_states", lambda message: self._pair(message, self._poses))
+        self.subscribe("playhead", lambda message: self._pair(message, self._playheads))
 
     def _on_reference(self, message: JointTrajectory) -> None:
         try:
-            self._monitor = Monitor(self._scorer, messages.to_reference(message), self._settings)
+            self._monitor = Monitor(self._scorer, telemetry.to_reference(message), self._settings)
         except InputError as error:
             self.get_logger().error(f"ignored a reference: {error}")
         self.publish_status()
 
     def _pair(self, message: Any, waiting: dict[int, Any]) -> None:
         """A pose and its clip frame come on two topics, with one stamp."""
-        stamp_ns = messages.nanoseconds(message.header.stamp)
+        stamp_ns = telemetry.nanoseconds(message.header.stamp)
         waiting[stamp_ns] = message
         if stamp_ns in self._poses and stamp_ns in self._playheads:
             self._score(stamp_ns, self._poses.pop(stamp_ns), self._playheads.pop(stamp_ns))
@@ -67,11 +66,11 @@ class MonitorNode(PfmhrNode):
         if self._monitor is None or playhead.source != "tracking":
             return
         try:
-            joint_pos = np.array(pose.position)[messages.columns(pose.name, g1.JOINT_NAMES)]
+            joint_pos = np.array(pose.position)[telemetry.columns(pose.name, g1.JOINT_NAMES)]
         except (InputError, IndexError):
             self.get_logger().error("ignored joint states that lack some of the G1's joints", once=True)
             return
-        frame = messages.nanoseconds(playhead.time_ref) // messages.STEP_NS
+        frame = telemetry.nanoseconds(playhead.time_ref) // telemetry.STEP_NS
         readout = self._monitor.feed(np.array([stamp_ns / 1e9]), np.array([frame]), joint_pos[None])
         if not np.isnan(readout.pgs[0]):
             self._scored += 1
@@ -84,7 +83,7 @@ class MonitorNode(PfmhrNode):
         self._events += 1
         self.get_logger().warning(str(event))
         values = asdict(event) | {"joints": ",".join(event.joints)}
-        self._event_out.publish(messages.diagnostics(stamp_ns, "event", DiagnosticStatus.WARN, str(event), values))
+        self._event_out.publish(self.messages.diagnostics(stamp_ns, "event", Status(Level.WARN, str(event), values)))
         if self._log:
             try:
                 Path(self._log).parent.mkdir(parents=True, exist_ok=True)
@@ -93,15 +92,14 @@ class MonitorNode(PfmhrNode):
             except OSError as error:  # a full disk must not end the monitoring
                 self._log_error = f"cannot write {self._log}: {error.strerror}"
 
-    def status(self) -> tuple[bytes, str, dict[str, Any]]:
+    def status(self) -> Status:
         values = {"scored": self._scored, "events": self._events, "prior_sha256": self._scorer.prior.sha256}
         if self._monitor is None or not self.count_publishers("playhead"):
-            return DiagnosticStatus.STALE, "waiting for a clip and the policy node", values
+            return Status(Level.STALE, "waiting for a clip and the policy node", values)
         if not self._monitor.calibration.usable:
-            return DiagnosticStatus.WARN, "the clip hardly moves, so there is nothing to compare with", values
-        if problem := self._log_error or self._monitor.event:
-            return DiagnosticStatus.WARN, str(problem), values
-        return DiagnosticStatus.OK, "in distribution", values
+            return Status(Level.WARN, "the clip hardly moves, so there is nothing to compare with", values)
+        problem = self._log_error or self._monitor.event
+        return Status(Level.WARN if problem else Level.OK, str(problem or "in distribution"), values)
 
 
 def main() -> None:

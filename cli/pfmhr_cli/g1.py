@@ -1,0 +1,150 @@
+"""`pfmhr g1`: check, link, emulate, rehearse and report."""
+
+import argparse
+import math
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from pfmhr.errors import InputError
+from pfmhr_cli import options, validate
+from pfmhr_sim2real.g1.faults import FAULTS
+
+
+def _add_network(parser: argparse.ArgumentParser, interface: bool) -> None:
+    if interface:
+        parser.add_argument("--interface", required=True, metavar="NIC", help="the robot's network interface")
+    parser.add_argument("--domain", type=int, metavar="N", help="the DDS domain (default: 0, or 1 on lo)")
+
+
+def _add_report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--report", type=Path, metavar="DIR", help="where the PASS is (default: where it was written)")
+
+
+def register(verbs: options.Verbs) -> None:
+    group = options.add_verb(verbs, "g1", "work with a real G1, or with an emulated one")
+    actions = group.add_subparsers(required=True, metavar="ACTION")
+    simulated = {"action": "store_true", "help": "wait for each other instead of keeping time; loopback only"}
+
+    parser = options.add_verb(actions, "check", "listen to a robot, and say whether it could be armed", check)
+    _add_network(parser, interface=True)
+    parser.add_argument("--seconds", type=options.positive, default=5, metavar="S", help="default: 5")
+
+    parser = options.add_verb(actions, "rehearse", "run the link and controller against the emulator", rehearse)
+    options.add_program(parser, optional=True)
+    _add_report(parser)
+    add = parser.add_argument
+    add("--fault", choices=FAULTS, metavar="NAME", help=f"inject one of these into the clip: {', '.join(FAULTS)}")
+    add("--realtime", action="store_true", help="keep to the wall clock, which also tests this computer")
+    add("--minutes", type=float, default=0.0, metavar="M", help="repeat the clip for this long")
+    add("--out", type=Path, default=Path("out/flights"), metavar="DIR", help="for the recording (default: out/flights)")
+
+    parser = options.add_verb(actions, "emulate", "be a G1 on loopback, operated by lines of text", emulate)
+    _add_network(parser, interface=False)
+    add = parser.add_argument
+    add("--script", type=Path, metavar="FILE", help="take the lines from here, not from the standard input")
+    add("--variant", type=int, choices=range(256), default=5, metavar="V", help="its mode_machine (default: 5)")
+    add("--silence", choices=("hold", "release"), default="hold", help="when commands stop (default: hold the last)")
+    add("--simulated-clock", **simulated)  # type: ignore[arg-type]
+
+    parser = options.add_verb(actions, "link", "connect a policy node to a robot; the launch file runs this", link)
+    options.add_program(parser)
+    _add_report(parser)
+    _add_network(parser, interface=True)
+    parser.add_argument("--socket", type=Path, metavar="PATH", help="where to listen for the policy node")
+    parser.add_argument("--simulated-clock", **simulated)  # type: ignore[arg-type]
+
+    parser = options.add_verb(actions, "report", "write a page about a recording, beside it", report)
+    parser.add_argument("bag", type=Path, metavar="BAG")
+    options.add_prior(parser)
+
+
+def check(args: argparse.Namespace) -> int:
+    from pfmhr_sim2real.g1 import bus
+    from pfmhr_sim2real.g1.check import check
+
+    facts, problems = check(bus.Bus(args.interface, args.domain), args.seconds)
+    print(*facts, *(f"FAIL  {problem}" for problem in problems), sep="\n")
+    if not problems:
+        print("PASS  nothing heard would keep the link from arming")
+    return int(bool(problems))
+
+
+def emulate(args: argparse.Namespace) -> int:
+    from pfmhr.files import read_bytes
+    from pfmhr_sim2real.g1 import script
+    from pfmhr_sim2real.g1.body import EmulatedG1
+    from pfmhr_sim2real.g1.emulator import Emulator
+
+    lines = read_bytes(args.script, "script", 1).decode("utf-8-sig", "replace").splitlines() if args.script else []
+    for number, line in enumerate(lines, 1):
+        try:
+            script.parse(line)
+        except InputError as error:
+            raise InputError(f"{args.script}, line {number}: {error}") from None
+    emulator = Emulator(EmulatedG1(args.variant, args.silence == "hold"), args.domain, args.simulated_clock)
+    print(f"A G1 hangs on its hoist, on lo in domain {emulator.bus.domain}. It takes: {script.USAGE}", file=sys.stderr)
+    # Unbuffered, because a thread that waits in sys.stdin's buffer would abort the interpreter's exit.
+    typed = (line.decode(errors="replace") for line in os.fdopen(0, "rb", 0))
+    script.operate(emulator, lines if args.script else typed)
+    return 0
+
+
+def link(args: argparse.Namespace) -> int:
+    from pfmhr.realtime import stop_on_signals
+
+    stopping = stop_on_signals()
+    from pfmhr.channel import DEFAULT_PATH
+    from pfmhr_sim2real.g1.link import run_link
+
+    program, socket = options.program(args), args.socket or DEFAULT_PATH
+    run_link(program, args.report, args.interface, args.domain, socket, args.simulated_clock, stopping)
+    return 0
+
+
+def report(args: argparse.Namespace) -> int:
+    from pfmhr.prior.file import load_prior
+    from pfmhr_sim2real.report.flight import write_flight_report
+
+    print(f"Report: {write_flight_report(args.bag, load_prior(args.prior))}")
+    return 0
+
+
+def rehearse(args: argparse.Namespace) -> int:
+    from pfmhr import CONTROL_DT
+    from pfmhr.bag import new_bag_path
+    from pfmhr_sim2real.g1 import gate
+    from pfmhr_sim2real.g1.body import EmulatedG1
+    from pfmhr_sim2real.g1.emulator import Emulator
+    from pfmhr_sim2real.g1.rehearsal import Failed, Rehearsal
+    from pfmhr_sim2real.g1.stack import Stack
+    from pfmhr_sim2real.validation.case import make_case
+
+    if not 0 <= args.minutes < math.inf or (args.minutes and args.fault):
+        raise InputError("--minutes takes a time of 0 or more, and does not go with --fault.")
+    program = options.program(args)
+    try:
+        variant = gate.open_gate(program, args.report)
+    except gate.Closed:
+        if args.report:
+            raise
+        print("No report opens the gate yet, so the policy is validated first.", flush=True)
+        validate.judge(make_case(program), None)
+        variant = gate.open_gate(program)
+    simulated, domain, bag = not args.realtime, 2 + os.getpid() % 99, new_bag_path(args.out)
+    emulator = Emulator(EmulatedG1(variant), domain, simulated)
+    with tempfile.TemporaryDirectory() as private:
+        stack = Stack(program, args.report, domain, Path(private) / "robot.sock", bag, simulated)
+        rehearsal = Rehearsal(
+            emulator, stack, len(program.reference) * CONTROL_DT, lambda line: print(line, flush=True)
+        )
+        try:
+            rehearsal.run(args.fault, args.minutes, simulated)
+            verdict = "PASS  the rehearsal went as it must"
+        except Failed as failure:
+            verdict = f"FAIL  {failure}"
+        finally:
+            rehearsal.end()
+    print(f"{verdict}\n  Recording: {bag}")
+    return int(verdict.startswith("FAIL"))

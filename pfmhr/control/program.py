@@ -1,0 +1,68 @@
+"""Everything that decides how the robot moves, and the hashes by which a verdict is bound to it."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+
+from pfmhr.motion.clip import Reference
+from pfmhr.policy.load import STANDING_POLICY, Policy, load_policy
+from pfmhr.rotations import Array
+
+_CONTROL_CODE = ("control/*.py", "policy/*.py", "robot/*.py", "motion/standing.py", "rotations.py")
+
+
+@cache
+def controller_sha256() -> str:
+    """The controller's version is the hash of its source, so no change to it can go unnoticed."""
+    package = Path(__file__).parent.parent
+    files = sorted(path for pattern in _CONTROL_CODE for path in package.glob(pattern))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    policy: Policy
+    reference: Reference
+    standing: Policy
+    motion: Path | None = None
+    fps: float | None = None
+    """Where `reference` came from, if it is not the policy's own clip."""
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        """A policy's covers its whole file: weights, gains and the rest of its configuration."""
+        return {
+            "policy_sha256": self.policy.sha256,
+            "motion_sha256": self.reference.sha256,
+            "standing_sha256": self.standing.sha256,
+            "controller_sha256": controller_sha256(),
+        }
+
+    @cached_property
+    def identity(self) -> bytes:
+        """Sent with every command, so that the robot's side knows what is really running."""
+        return hashlib.sha256("".join(self.hashes.values()).encode()).digest()[:16]
+
+    def known_answer(self) -> Array:
+        """Both networks' actions for a fixed input. Another computer's must agree, or its runtime is faulty."""
+        networks = self.policy.network(), self.standing.network()
+        for network in networks:
+            network.observation[:] = 0.1 * np.sin(np.arange(len(network.observation)))
+            network.run()
+        return np.concatenate([network.action for network in networks])
+
+
+def load_standing(path: str | Path | None = None) -> Policy:
+    return load_policy(path or STANDING_POLICY)
+
+
+def load_program(
+    policy: str | Path, motion: str | Path | None = None, fps: float | None = None, standing: str | Path | None = None
+) -> Program:
+    loaded = load_policy(policy)
+    return Program(
+        loaded, loaded.reference(motion, fps), load_standing(standing), Path(motion) if motion else None, fps
+    )

@@ -1,0 +1,25 @@
+"""Unitree's remote: its buttons, and what each chord asks for. The chords are those of Unitree's own controllers."""
+
+from pfmhr.control.signals import Request
+from pfmhr.errors import InputError
+
+BUTTONS = ("R1", "L1", "start", "select", "R2", "L2", "F1", "F2", "A", "B", "X", "Y", "up", "right", "down", "left")
+
+
+def chord(names: str) -> int:
+    """The bits of buttons that are pressed together, written as in `L2+B`."""
+    bits = {name.lower(): 1 << bit for bit, name in enumerate(BUTTONS)}
+    try:
+        return sum({bits[name] for name in names.lower().split("+")})
+    except KeyError as error:
+        raise InputError(f"the remote has no button {error}. It has: {', '.join(BUTTONS)}.") from None
+
+
+DAMP = (chord("L2+B"), chord("select"))
+RELEASE = chord("L2+R2")
+REQUESTS = {
+    chord("L2+up"): Request.STAND,
+    chord("R2+A"): Request.BALANCE,
+    chord("R1+A"): Request.PLAY,
+    chord("start"): Request.CLEAR,
+}

@@ -1,0 +1,56 @@
+"""The launch files' arguments. `ros2 launch` runs on ROS's own Python, so this imports nothing of pfmhr."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+DEFAULT_DOMAIN = "42"
+
+
+class Argument(NamedTuple):
+    kind: type
+    default: str
+    """Empty leaves the choice to the node."""
+    meaning: str
+
+
+_COMMON = {
+    "motion": Argument(Path, "", "A clip to follow instead of the policy's own."),
+    "fps": Argument(float, "", "The clip's frame rate, if its file does not store it."),
+    "standing": Argument(Path, "", "A standing policy instead of the bundled one."),
+    "monitor": Argument(bool, "true", "Run the PGS monitor."),
+    "prior": Argument(Path, "", "A pose prior instead of the bundled one."),
+    "discovery": Argument(str, "LOCALHOST", "ROS_AUTOMATIC_DISCOVERY_RANGE of the nodes."),
+}
+ARGUMENTS = {
+    "sim2sim": {
+        "policy": Argument(Path, "", "A policy's ONNX file instead of the bundled one."),
+        "model": Argument(Path, "", "An MJCF of the G1 instead of the built-in model."),
+        "variant": Argument(int, "", "The robot's mode_machine."),
+        "nominal": Argument(bool, "false", "One trial with no randomisation or noise."),
+        "trials": Argument(int, "", "Number of trials."),
+        "seed": Argument(int, "0", "Seed of the trials."),
+        "delay_ms": Argument(float, "", "A fixed command delay."),
+        "realtime": Argument(bool, "false", "Keep to the wall clock instead of running in lockstep."),
+        "autostart": Argument(bool, "true", "Run the trials. If false, the robot stands and obeys the services."),
+        "out": Argument(Path, "", "Folder for the report and the monitor's events."),
+        **_COMMON,
+    },
+    "real_robot": {
+        "policy": Argument(Path, "", "Required: the policy's ONNX file."),
+        "interface": Argument(str, "", "Required: the robot's network interface, or lo for the emulator."),
+        "report": Argument(Path, "", "The report with the PASS, if it is not where it was written."),
+        "domain": Argument(int, "", "The robot's DDS domain: 0, or 1 on lo."),
+        "record": Argument(bool, "true", "Run the flight recorder."),
+        "out": Argument(Path, "out/flights", "Folder for the recording and the monitor's events."),
+        "simulated_clock": Argument(bool, "false", "Run in lockstep with the emulator. Only on lo."),
+        **_COMMON,
+    },
+}
+
+
+def environment(given: Mapping[str, str], inherited: Mapping[str, str]) -> dict[str, str]:
+    """By default the graph stays on this computer, and never shares the robot's domain 0."""
+    domain = inherited.get("ROS_DOMAIN_ID", "").strip().lstrip("0") or DEFAULT_DOMAIN
+    discovery = given.get("discovery") or _COMMON["discovery"].default
+    return {"ROS_DOMAIN_ID": domain, "ROS_AUTOMATIC_DISCOVERY_RANGE": discovery}

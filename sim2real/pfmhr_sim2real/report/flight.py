@@ -1,0 +1,67 @@
+"""The page that tells what happened in a recorded session."""
+
+import itertools
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pfmhr import CONTROL_DT
+from pfmhr.errors import InputError
+from pfmhr.files import write_atomic
+from pfmhr.flight import Flight, load_flight
+from pfmhr.prior.file import Prior
+from pfmhr.prior.monitor import Monitor
+from pfmhr.prior.score import Scorer
+from pfmhr.robot import g1
+from pfmhr.rotations import Array
+from pfmhr_sim2real.report.page import render
+from pfmhr_sim2real.validation.torque import TorqueTally
+
+
+def _figures(flight: Flight, name: str) -> Array:
+    return np.array([float(entry.values.get(name, "nan")) for entry in flight.log] + [np.nan])
+
+
+def write_flight_report(bag: Path, prior: Prior) -> Path:
+    """It goes beside the bag, with the same name."""
+    flight = load_flight(bag)
+    if flight.reference is None:
+        raise InputError(f"{bag} has no clip on /reference, so there is nothing to compare the robot with.")
+    rows = np.flatnonzero((flight.frames >= 0) & (flight.frames < len(flight.reference)))
+    frames, monitor, events = flight.frames[rows], Monitor(Scorer(prior), flight.reference), []
+    error, percentile = np.full((2, len(flight.frames)), np.nan)
+    error[rows] = np.sqrt(np.square(flight.joint_pos[rows] - flight.reference.joint_pos[frames]).mean(axis=1))
+    if len(rows):
+        readout = monitor.feed(rows * CONTROL_DT, frames, flight.joint_pos[rows])
+        percentile[rows] = readout.percentile
+        for event in readout.events:  # from the clip's frames to the page's
+            start = round(event.time / CONTROL_DT)
+            events.append(replace(event, frame=start, end_frame=start + event.end_frame - event.frame))
+    variant = next((int(v) for v in _figures(flight, "variant") if v in g1.VARIANTS), g1.DEFAULT_VARIANT)
+    tally, torque = TorqueTally(variant), flight.joint_torque[np.isfinite(flight.joint_torque).all(axis=1)]
+    tally.add(torque, np.abs(torque))
+    changes = np.flatnonzero(np.r_[True, flight.modes[1:] != flight.modes[:-1], True])
+    page = render(
+        "flight.html",
+        len(flight.frames),
+        name=bag.name,
+        seconds=len(flight.frames) * CONTROL_DT,
+        spans=[(flight.modes[start], start, end - 1) for start, end in itertools.pairwise(changes)],
+        log=[next(same) for _, same in itertools.groupby(flight.log, lambda entry: entry.summary)],
+        worst={
+            "Longest gap in the robot's states, ms": np.fmax.reduce(_figures(flight, "longest_gap_ms")),
+            "Slowest control step, ms": np.fmax.reduce(_figures(flight, "slowest_step_ms")),
+            "Hottest casing, C": np.fmax.reduce(_figures(flight, "casing_celsius")),
+            "Hottest winding, C": np.fmax.reduce(_figures(flight, "winding_celsius")),
+            "Lowest battery, %": np.fmin.reduce(_figures(flight, "battery_percent")),
+        },
+        error=error,
+        top_error=np.fmax.reduce(error, initial=0.1),
+        monitor=monitor,
+        percentile=percentile,
+        events=events,
+        torques=tally.by_joint(),
+    )
+    write_atomic(out := bag.with_suffix(".html"), page.encode())
+    return out

@@ -1,0 +1,73 @@
+"""One simulated robot, drawn from the profile, under a controller and the link's guards."""
+
+from typing import Protocol
+
+import numpy as np
+
+from pfmhr import CONTROL_DT, CONTROL_HZ, rotations
+from pfmhr.control.controller import Controller
+from pfmhr.control.interlock import Interlock
+from pfmhr.control.signals import Command, Health, Notice, Request, RobotState
+from pfmhr.motion.standing import standing
+from pfmhr.rotations import Array
+from pfmhr_sim2real.sim.robot import SimulatedG1
+from pfmhr_sim2real.validation.case import Case
+
+_NOISE_STEPS = 50
+
+
+class Driver(Protocol):
+    """The controller, in this process or behind a socket."""
+
+    def step(self, state: RobotState, notice: Notice) -> Command: ...
+
+
+def turned(poses: Array, heading: float) -> Array:
+    """Poses (position, quaternion, joints), turned about the world's z."""
+    turn = rotations.about_z(heading)
+    position = poses[..., :3] @ rotations.to_matrix(turn).T
+    return np.concatenate([position, rotations.multiply(turn, poses[..., 3:7]), poses[..., 7:]], axis=-1)
+
+
+class Rig:
+    """`state`, `notice` and `command` are those of the present moment, and `step` moves on to the next."""
+
+    def __init__(self, case: Case, index: int, placed: Request, driver: Driver | None = None) -> None:
+        """Rig `index` is the same for a given seed, however many are run and in whatever order."""
+        self._profile, self._variant, self._driver = case.profile, case.variant, driver or Controller(case.program)
+        self.rng = rng = np.random.default_rng([case.seed, index, placed])
+        self.heading, self.physique = case.profile.heading * rng.uniform(-1, 1), case.profile.draw_physique(rng)
+        self.robot = SimulatedG1(case.model, self.physique)
+        start = case.program.reference if placed is Request.PLACED_ON_CLIP else standing(1.0)
+        pose = np.concatenate([start.root_pos[0], start.root_quat[0], start.joint_pos[0]])
+        turn = rotations.to_matrix(rotations.about_z(self.heading))
+        velocities = turn @ start.root_lin_vel[0], turn @ start.root_ang_vel[0], start.joint_vel[0]
+        self.robot.place(turned(pose, self.heading), *velocities)
+        self._push_period = round(case.profile.push_interval * CONTROL_HZ)
+        self._push_phase = rng.integers(self._push_period)  # so that the trials together push at every moment
+        self._interlock, self.steps = Interlock(case.variant, 0.0), 0
+        self._interlock.arm(0.0)
+        self._decide(placed)
+
+    def _decide(self, request: Request) -> None:
+        interlock, now, row = self._interlock, self.steps * CONTROL_DT, self.steps % _NOISE_STEPS
+        if row == 0:
+            self._noise = self._profile.draw_noise(self.rng, _NOISE_STEPS)
+        self.state = RobotState(now, self._noise.added(self.robot.readings(), row))
+        interlock.observe(now, self.state, Health(self.steps, self._variant))
+        self.notice = interlock.notice(now)._replace(request=request)
+        interlock.accept(now, self._driver.step(self.state, self.notice))
+        # The simulated motors limit torque as `Interlock.output` does, and like it every 2 ms.
+        self.command = interlock.command(now)
+
+    def step(self, request: Request = Request.NONE) -> None:
+        if self.steps % self._push_period == self._push_phase:
+            self.robot.push(self._profile.draw_push(self.rng))
+        self.robot.step(self.command)
+        self.steps += 1
+        self._decide(request)
+
+    @property
+    def alarm(self) -> str:
+        """What a guard has to say."""
+        return self.command.fault or self.notice.caution
