@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -20,6 +21,7 @@ sys.stdin.read()
 
 
 def pytest_configure():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its children
     folder = os.environ.get("PFMHR_TEST_DATA")
     if folder and not Path(folder).is_dir():
         raise pytest.UsageError(f"PFMHR_TEST_DATA is {folder}, which is not a folder")

@@ -69,6 +69,22 @@ def write_policy(path, reference, *, inputs=154, order=range(29), weights=None, 
     return path
 
 
+def write_changed(path, source, weights):
+    """The policy file `source`, with `tanh(obs @ weights)` added to its actions."""
+    model = onnx.load(source)
+    for node in model.graph.node:
+        node.output[:] = ["unchanged" if name == "actions" else name for name in node.output]
+    model.graph.initializer.append(numpy_helper.from_array(np.asarray(weights, np.float32), "change"))
+    steps = (
+        ("MatMul", ["obs", "change"], "raw"),
+        ("Tanh", ["raw"], "bounded"),
+        ("Add", ["unchanged", "bounded"], "actions"),
+    )
+    model.graph.node.extend(helper.make_node(kind, inputs, [output]) for kind, inputs, output in steps)
+    onnx.save(model, path)
+    return path
+
+
 def program_of(policy, reference=None):
     return Program(policy, reference or policy.embedded, load_standing())
 

@@ -20,9 +20,7 @@ _SETTINGS = (
 def register(verbs: options.Verbs) -> None:
     parser = options.add_verb(verbs, "train", "train a tracking policy on a clip, export it and validate it", run)
     add = parser.add_argument
-    add(
-        "--motion", nargs="+", metavar="PATH", help="clips or folders of clips; or pfmhr:demo, pfmhr:steps, pfmhr:stand"
-    )
+    add("--motion", nargs="+", metavar="PATH", help="clips or folders of clips; or a built-in one such as pfmhr:demo")
     options.add_fps(parser)
     add("--start", type=float, metavar="S", help="use the clip from this second")
     add("--end", type=float, metavar="S", help="use the clip up to this second")

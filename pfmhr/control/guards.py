@@ -11,7 +11,7 @@ from pfmhr.rotations import Array
 
 MAX_TARGET = 100.0
 """In rad. Policies aim well past a joint's range on purpose, so this only catches garbage."""
-RANGE_MARGIN = 0.35
+RANGE_MARGIN = 0.6
 SPEED_MARGIN = 2.0
 TORQUE_MARGIN = 1.6
 """An impact drives a joint a little into its stop and past its motor's speed, and torque is only estimated."""

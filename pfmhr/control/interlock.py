@@ -127,7 +127,9 @@ class Interlock:
         """Why the robot cannot be armed now."""
         if self.fault:
             return f"a fault is latched ({self.fault}); press start to clear it"
-        if self.state is not None and self.built_in is None:
+        if self.state is None:
+            return f"no state from the robot: {self._doubt}"
+        if self.built_in is None:
             return "the robot has not said whether its built-in controller is on"
         if self.built_in:
             return f"the built-in controller ({self.built_in}) is on; hang the robot up, then press L2+R2"

@@ -28,8 +28,8 @@ def _demo() -> Reference:
     for side, yaw in ((LEFT, 0.25), (RIGHT, 0.25), (LEFT, 0.5), (RIGHT, 0.5)):
         show.step(side, 0.72, 0, yaw * np.pi)
     show.settle(0.3)
-    show.hold(1.0, 0.3, left=_FORWARD, right=_FORWARD, crouch=0.24, lean=(0.45, 0.1))
-    show.hold(0.9, 0.2, left=_RAISED, right=_RAISED)
+    show.hold(1.0, 0.3, left=_FORWARD, right=_FORWARD, crouch=0.19, lean=(0.4, 0.1))
+    show.hold(1.2, 0.1, left=_RAISED, right=_RAISED)
     show.balance(RIGHT, _WINGS)
     show.settle(0.0)
     show.hold(0.7)

@@ -47,8 +47,8 @@ class Choreography:
         self.lifts = [_Track([0]), _Track([0])]
         self.arms = [_Track(REST), _Track(REST)]
         self.weight = _Track(self._middle())
-        self.posture = _Track([self.stand.root_pos[0, 2], 0, 0])
-        """The pelvis's height and pitch, and the waist's pitch."""
+        self.posture = _Track([self.stand.root_pos[0, 2], 0, 0, 0])
+        """The pelvis's height and pitch, and the waist's pitch and roll."""
 
     def _sole(self, side: int) -> Array:
         x, y, yaw = self.feet[side].value
@@ -68,11 +68,12 @@ class Choreography:
         right: Sequence[float] = REST,
         crouch: float = 0.0,
         lean: tuple[float, float] = (0.0, 0.0),
+        bend: float = 0.0,
     ) -> None:
         """Begin a change of posture, without waiting for it."""
         for arm, angles in zip(self.arms, (left, right), strict=True):
             arm.move(self.now, seconds, angles)
-        self.posture.move(self.now, seconds, [self.stand.root_pos[0, 2] - crouch, *lean])
+        self.posture.move(self.now, seconds, [self.stand.root_pos[0, 2] - crouch, *lean, bend])
 
     def step(
         self, side: int, x: float, y: float, yaw: float, seconds: float = _STEP_SECONDS, crouch: float = 0.02
@@ -97,10 +98,10 @@ class Choreography:
     def balance(self, side: int, arms: Sequence[float]) -> None:
         """Stand on the other leg with the arms as given, and raise this knee."""
         self.weight.move(self.now, 0.5, self._sole(1 - side))
-        self.hold(0.7, left=arms, right=arms, crouch=0.015)
+        self.hold(0.7, left=arms, right=arms, crouch=0.015, bend=0.2 * (1 - 2 * side))
         home = self.feet[side].value
         ahead = home + 0.12 * np.array([np.cos(home[2]), np.sin(home[2]), 0])
-        for place, height, seconds in ((ahead, 0.22, 1.7), (home, 0.0, 0.6)):
+        for place, height, seconds in ((ahead, 0.17, 1.2), (home, 0.0, 0.6)):
             self.feet[side].move(self.now, 0.6, place)
             self.lifts[side].move(self.now, 0.6, [height])
             self.now += seconds
@@ -111,12 +112,12 @@ class Choreography:
         ankle_height = self.stand.bodies.pos[0, g1.BODY_NAMES.index(g1.FEET[0]), 2]
         foot_pos = np.dstack([feet[..., :2], ankle_height + np.hstack([lift.at(times) for lift in self.lifts])])
         foot_rot = rotations.to_matrix(rotations.about_z(feet[..., 2]))
-        height, pitch, waist = self.posture.at(times).T
+        height, pitch, waist, bend = self.posture.at(times).T
         root_quat = rotations.multiply(
             rotations.about_z(feet[..., 2].mean(axis=1)), rotations.from_rotvec(np.outer(pitch, (0, 1, 0)))
         )
         joint_pos = np.tile(g1.STANDING_POSE, (len(times), 1))
-        joint_pos[:, 14], joint_pos[:, 15:22] = waist, self.arms[LEFT].at(times)
+        joint_pos[:, 13], joint_pos[:, 14], joint_pos[:, 15:22] = bend, waist, self.arms[LEFT].at(times)
         joint_pos[:, 22:] = self.arms[RIGHT].at(times) * g1.MIRROR_SIGN[22:]
 
         # A linear inverted pendulum's mass follows its support, smoothed by a two-sided exponential.

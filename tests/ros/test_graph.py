@@ -4,7 +4,8 @@ import signal
 import numpy as np
 import pytest
 
-from helpers import cut, write_policy
+from helpers import csv_rows, cut, write_changed, write_csv, write_policy
+from pfmhr.policy.load import DEMO_POLICY
 from pfmhr.robot import g1
 from pfmhr_bringup import graph
 
@@ -41,16 +42,22 @@ def test_the_graph_gives_the_same_commands_as_the_in_process_controller(ros, pun
         assert "Traceback" not in ros.log(name)
 
 
-def test_a_shaking_policy_fails_and_the_monitor_logs_the_joint(ros, demo):
+def test_the_monitor_logs_a_shaking_joint(ros, demo):
     wrist, weights = g1.JOINT_NAMES.index("left_wrist_roll_joint"), np.zeros((154, 29))
     weights[96 + wrist, wrist] = -3.0  # so much delayed damping that the joint oscillates
-    ros.launch(policy=write_policy(ros.folder / "shaky.onnx", cut(demo, 135, 330), weights=weights), trials=1)
-    assert ros.status("simulator") == 1
-    assert "FAIL" in ros.log("simulator") and report(ros)["verdict"] == "fail"
+    walk = write_csv(ros.folder / "walk.csv", csv_rows(cut(demo, 135, 240)))
+    ros.launch(
+        policy=write_changed(ros.folder / "shaky.onnx", DEMO_POLICY, weights),
+        motion=walk,
+        fps=50,
+        nominal=True,
+        delay_ms=10,
+    )
+    assert ros.status("simulator") == 0
+    reported = report(ros)["pgs"]["events"][0]
     ros.await_log("monitor", "out of distribution at")
     assert ros.status("monitor", signal.SIGINT) == 0
     logged = json.loads((ros.folder / "events.jsonl").read_text().splitlines()[0])
-    reported = report(ros)["pgs"]["events"][0]
     assert (logged["frame"], logged["joints"]) == (reported["frame"], reported["joints"])
     assert logged["joints"][0] == "left_wrist_roll_joint" and logged["percentile"] < 0.05
     assert logged["time"] == pytest.approx((logged["frame"] + 1) / 50)

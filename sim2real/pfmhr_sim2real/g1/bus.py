@@ -97,7 +97,10 @@ class Bus:
             general += "<AllowMulticast>false</AllowMulticast>"
             discovery = '<ParticipantIndex>auto</ParticipantIndex><Peers><Peer address="127.0.0.1"/></Peers>'
         settings = f"<General>{general}</General><Discovery>{discovery}</Discovery>"
-        others, quiet = _udp_sockets(), "<Tracing><Verbosity>severe</Verbosity></Tracing>"
+        others, quiet = (
+            _udp_sockets(),
+            "<Tracing><Verbosity>severe</Verbosity><OutputFile>stderr</OutputFile></Tracing>",
+        )
         try:
             self._domain = Domain(self.domain, f"<CycloneDDS><Domain>{settings}{quiet}</Domain></CycloneDDS>")
             self._participant = DomainParticipant(self.domain)

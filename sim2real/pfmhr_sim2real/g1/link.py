@@ -54,6 +54,9 @@ class _Latencies:
     def add(self, seconds: float) -> None:
         self._counts[min(int(seconds / self._BIN_SECONDS), len(self._counts) - 1)] += 1
 
+    def __bool__(self) -> bool:
+        return bool(self._counts.any())
+
     def __str__(self) -> str:
         running = self._counts.cumsum()
         quantiles = 1000 * self._BIN_SECONDS * (1 + running.searchsorted(running[-1] * np.array([0.5, 0.99, 1])))
@@ -145,7 +148,7 @@ class Link:
             command = interlock.output(now)
         if command:
             self._commands.write(self._packer.pack(command, interlock.health.variant))
-        if interlock.armed and self._answered is not None:
+        if interlock.armed and self._answered is not None and not self._simulated:
             self.latencies.add(time.monotonic() - self._started - self._answered)
         self._answered = None
         if control:
@@ -198,5 +201,5 @@ def run_link(
         if not simulated:
             hurry(50)
         link.run(stopping)
-        if not simulated:
+        if link.latencies:
             _log.warning("%s", link.latencies)

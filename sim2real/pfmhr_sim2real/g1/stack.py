@@ -38,7 +38,7 @@ def _controller(program: Program, socket: Path, bag_path: Path, simulated: bool,
         last, steps = now, steps + 1
 
     def log(line: str) -> None:
-        print(f"controller: {line}", file=sys.stderr)
+        sys.stderr.write(f"controller: {line}\n")
         if line.startswith("fault: "):
             news.send((Mode.FAULT, line))
 
