@@ -10,4 +10,5 @@ def open_session(model: bytes, threads: int = 1, fast: bool = False) -> ort.Infe
     options.log_severity_level = 4  # failures reach the caller as exceptions
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("mlas.enable_gemm_fastmath_arm64_bfloat16", str(int(fast)))
-    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    unfused = ["MatMulAddFusion"] if fast else None  # a Gemm has no bfloat16 path
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"], disabled_optimizers=unfused)

@@ -62,8 +62,8 @@ class Controller:
         elif request is Request.PLACED_STANDING:
             self.fault = ""
             self._begin_standing(g1.STANDING_POSE)
-        elif request is Request.CLEAR:
-            if mode is Mode.FAULT:
+        elif request in (Request.CLEAR, Request.REMOVED):
+            if mode is Mode.FAULT or request is Request.REMOVED:
                 self.mode, self.fault = Mode.PASSIVE, ""
         elif mode is Mode.FAULT:
             raise Refused(f"a fault is latched ({self.fault}); press start to clear it")

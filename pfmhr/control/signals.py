@@ -59,8 +59,9 @@ class Request(IntEnum):
     PLAY = 3
     CLEAR = 4
     PLACED_STANDING = 5
-    """Only a simulator sends this and the next: it has put a new robot in place, in mid-motion if need be."""
+    """Only a simulator sends this and the next two: it has put a new robot in place, or taken the last away."""
     PLACED_ON_CLIP = 6
+    REMOVED = 7
 
 
 class Vitals(NamedTuple):

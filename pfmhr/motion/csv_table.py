@@ -59,7 +59,8 @@ def read_table(content: bytes) -> tuple[list[str], Array]:
         lines = [
             (number, line)
             for number, line in enumerate(text.splitlines(), start=1)
-            if line.strip(' \t,;|"\xa0') and not line.lstrip().startswith("#")
+            # A row that begins with a spreadsheet's error, such as #REF!, is no comment.
+            if line.strip(' \t,;|"\xa0') and not (line.lstrip().startswith("#") and not _is_data(line))
         ]
         start = next((index for index, (_, line) in enumerate(lines[:50]) if _is_data(line)), None)
         if start is None:
@@ -68,7 +69,7 @@ def read_table(content: bytes) -> tuple[list[str], Array]:
         above = [[cell for cell in _cells(line, separator) if cell] for _, line in lines[:start]]
         header = next((cells for cells in reversed(above) if len(cells) >= _MIN_COLUMNS), [])
         try:
-            table = np.loadtxt([line for _, line in lines[start:]], delimiter=separator, ndmin=2)
+            table = np.loadtxt([line for _, line in lines[start:]], delimiter=separator, ndmin=2, comments=None)
         except ValueError:
             table = _parse_slowly(lines[start:], separator)
     except (UnicodeDecodeError, csv.Error):

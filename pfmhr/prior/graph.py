@@ -30,7 +30,8 @@ _NORM = """
     dy@ = Mul(across@, inverse@)
 """
 _BLOCK = """
-    a@ = Gemm(y@, first@, first_bias@)
+    ya@ = MatMul(y@, first@)
+    a@ = Add(ya@, first_bias@)
     da@ = MatMul(dy@, first@)
     s@ = Sigmoid(a@)
     u@ = Mul(a@, s@)
@@ -38,9 +39,11 @@ _BLOCK = """
     sum@ = Add(u@, s@)
     slope@ = Sub(sum@, us@)
     du@ = Mul(da@, slope@)
-    step@ = Gemm(u@, second@, second_bias@)
-    h# = Add(h@, step@)
-    dh# = Gemm(du@, second@, dh@)
+    step@ = MatMul(u@, second@)
+    moved@ = Add(h@, step@)
+    h# = Add(moved@, second_bias@)
+    dstep@ = MatMul(du@, second@)
+    dh# = Add(dh@, dstep@)
 """
 
 

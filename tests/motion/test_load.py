@@ -142,3 +142,12 @@ def test_real_clips_load_with_their_feet_near_the_floor(data, folder):
 def test_lookalike_formats_are_not_misread(data, name):
     with pytest.raises(InputError, match="quaternion"):
         load_clip(data / "motions" / name, 30)
+
+
+@pytest.mark.parametrize(("line", "column", "error"), [(1, 1, "#N/A"), (3, 1, "#REF!"), (5, 36, "#DIV/0!")])
+def test_a_spreadsheets_error_is_never_taken_for_a_comment(tmp_path, demo, line, column, error):
+    cells = csv_rows(demo)[:5].astype(str).tolist()
+    cells[line - 1][column - 1] = error
+    (tmp_path / "clip.csv").write_text("\n".join(map(",".join, cells)) + "\n# a comment\n")
+    with pytest.raises(InputError, match=f"line {line}, column {column}"):
+        load_clip(tmp_path / "clip.csv", 30)

@@ -25,13 +25,15 @@ def test_the_graph_gives_the_same_commands_as_the_in_process_controller(ros, pun
     ros.launch(policy=punch, trials=1)
     assert ros.status("simulator") == 0
     assert "PASS" in ros.log("simulator") and (ros.folder / "report.html").exists()
-    steps = round(50 * report(ros)["simulated_seconds"]) + 2  # each trial's last command is not simulated
+    steps = round(50 * report(ros)["simulated_seconds"]) + 3  # each trial's last command, and the farewell
     ros.await_log("listener", f"commands: {steps}")
     assert ros.status("listener", signal.SIGINT) == 0
     heard = json.loads((ros.folder / "heard.json").read_text())
 
-    assert heard["/joint_commands"] == heard["in process"]
-    assert [[pose[name] for name in g1.JOINT_NAMES] for pose in heard["/joint_states"]] == heard["measured in process"]
+    assert heard["/joint_commands"] == [*heard["in process"], []]
+    assert [[pose[name] for name in g1.JOINT_NAMES] for pose in heard["/joint_states"][:-1]] == heard[
+        "measured in process"
+    ]
     assert np.linalg.norm(heard["/imu"], axis=1) == pytest.approx(np.ones(steps))
     assert set(heard["/playhead"]) >= {"tracking", "standing"}
     assert heard["/clock"][-1] == pytest.approx(steps / 50) and (np.diff(heard["/clock"]) > 0).all()

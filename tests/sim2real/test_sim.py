@@ -44,7 +44,7 @@ def test_a_command_takes_effect_after_exactly_the_delay(delay):
     late, prompt = robot_at(5, delay=delay), robot_at(5)
     for _ in range(5):
         late.step(aim(ELBOW, 0.5, 15, 1))
-    prompt._apply(aim(ELBOW, 0.5, 15, 1))
+    prompt.apply(aim(ELBOW, 0.5, 15, 1))
     mujoco.mj_step(prompt.model, prompt.data, round((0.1 - delay) / 0.002))
     assert read(late).joint_pos[ELBOW] == pytest.approx(read(prompt).joint_pos[ELBOW], abs=1e-9)
 

@@ -99,7 +99,8 @@ def test_pgs_attenuates_by_the_papers_formula_against_each_clips_own_scores(demo
     scores = scorer.transitions(before, after).pgs
     percentile = shaping.calibrations[0].percentile(scores)
     expected = np.nan_to_num(np.exp(-0.5 * np.clip((0.05 - percentile) / 0.04, 0, 1)), nan=1.0)
-    assert factors[0] == pytest.approx(expected, abs=0.04)
+    assert factors[0] == pytest.approx(expected, abs=0.1)  # scores may be rounded to bfloat16
+    assert np.abs(factors[0] - expected).mean() < 0.003
     assert factors[0].min() == pytest.approx(math.exp(-0.5))
     assert (factors[0][np.isnan(scores)] == 1).all() and np.isnan(scores).any()
     assert factors[1].mean() < factors[0].mean() and (factors[2] == 1).all()

@@ -1,12 +1,13 @@
 """The controller of a trial, when it lives in the policy node."""
 
+import contextlib
 import time
 
 from rosgraph_msgs.msg import Clock
 
 from pfmhr import CONTROL_DT
 from pfmhr.channel import Channel, Question, Reply
-from pfmhr.control.signals import Command, Notice, RobotState, damping_command
+from pfmhr.control.signals import Command, Notice, Request, RobotState, damping_command
 from pfmhr.telemetry import STEP_NS, set_time
 from pfmhr_policy.base import Interrupted, PfmhrNode
 
@@ -62,7 +63,13 @@ class RemoteDriver:
         self.late += 1
         return command
 
+    def finish(self) -> None:
+        """Tell the policy node that the socket's closing is no fault."""
+        with contextlib.suppress(ConnectionError):
+            self._in_lockstep(self._state, Notice(Request.REMOVED))
+
     def step(self, state: RobotState, notice: Notice) -> Command:
+        self._state = state
         if state.time == 0:
             self._last_step = time.monotonic()
         try:

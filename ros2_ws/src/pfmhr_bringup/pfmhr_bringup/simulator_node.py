@@ -88,6 +88,8 @@ class SimulatorNode(PfmhrNode):
         for index in range(trials * summary.wants_sessions):
             summary.add_session(session := run_session(case, index, driver))
             log(f"from standing, {index + 1} of {trials}: {session.entry or session.hand_back or 'ok'}")
+        if not driver.gone:
+            driver.finish()
         if driver.wall_seconds:
             pace = driver.steps * CONTROL_DT / driver.wall_seconds
             log(f"ran at {pace:.2f}x real time; {driver.late} of {driver.steps} commands were late")
