@@ -2,6 +2,9 @@
 
 import os
 from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
 
 from pfmhr.errors import InputError
 
@@ -17,7 +20,18 @@ def read_bytes(path: Path, kind: str, limit_mb: int) -> bytes:
     return path.read_bytes()
 
 
-def write_atomic(path: Path, content: bytes) -> None:
+def parse_yaml(content: bytes, path: Path) -> dict[Any, Any]:
+    """Plain data only. A key that is given twice is refused."""
+    try:
+        data = YAML(typ="safe", pure=True).load(content)
+    except (YAMLError, RecursionError, ValueError) as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())[:200]}") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{path} must hold names with their values.")
+    return data
+
+
+def write_atomic(path: Path, content: bytes | memoryview) -> None:
     """Replace `path` in one step, so that a crash leaves the old file or the new one, whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")

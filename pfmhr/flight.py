@@ -31,14 +31,16 @@ class Flight(NamedTuple):
     modes: Array
     frames: Array
     """The clip's frame, or -1."""
-    reference: Reference | None
+    entries: Array
+    references: dict[str, Reference]
+    """By the playlist's entry."""
     log: list[Entry]
 
 
 def load_flight(path: Path) -> Flight:
     joints: dict[int, Array] = {}
-    playheads: dict[int, tuple[str, int]] = {}
-    reference, statuses = None, []
+    playheads: dict[int, tuple[str, int, str]] = {}
+    references, statuses = {}, []
     for topic, message in read_bag(path, ("joint_states", "playhead", "reference", "/diagnostics")):
         stamp = nanoseconds(message.header.stamp)
         try:
@@ -46,9 +48,9 @@ def load_flight(path: Path) -> Flight:
                 effort = message.effort if len(message.effort) else 0 * message.position
                 joints[stamp] = np.array([message.position, effort])[:, telemetry.columns(message.name, g1.JOINT_NAMES)]
             elif topic == "playhead":
-                playheads[stamp] = message.source, nanoseconds(message.time_ref) // STEP_NS
+                playheads[stamp] = message.source, nanoseconds(message.time_ref) // STEP_NS, message.header.frame_id
             elif topic == "reference":
-                reference = telemetry.to_reference(message)
+                references[message.header.frame_id] = telemetry.to_reference(message)
             else:
                 statuses += [(stamp, status) for status in message.status if status.name == "pfmhr: policy"]
         except (InputError, IndexError, ValueError) as error:
@@ -61,10 +63,12 @@ def load_flight(path: Path) -> Flight:
     nearest = np.searchsorted((elapsed[1:] + elapsed[:-1]) / 2, grid)
     heard = np.abs(elapsed[nearest] - grid) < 0.75 * STEP_NS
     rows = np.where(heard[:, None, None], np.array([joints[stamp] for stamp in stamps[nearest].tolist()]), np.nan)
-    modes, frames = map(np.array, zip(*(playheads.get(s, ("", 0)) for s in stamps[nearest].tolist()), strict=True))
+    modes, frames, entries = map(
+        np.array, zip(*(playheads.get(s, ("", 0, "")) for s in stamps[nearest].tolist()), strict=True)
+    )
     modes[~heard] = ""
     log = [
         Entry((stamp - stamps[0]) / STEP_NS * CONTROL_DT, status.message, {p.key: p.value for p in status.values})
         for stamp, status in statuses
     ]
-    return Flight(rows[:, 0], rows[:, 1], modes, np.where(modes == "tracking", frames, -1), reference, log)
+    return Flight(rows[:, 0], rows[:, 1], modes, np.where(modes == "tracking", frames, -1), entries, references, log)

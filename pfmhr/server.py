@@ -4,15 +4,17 @@ import contextlib
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from pfmhr import CONTROL_HZ
 from pfmhr.channel import Channel, Question, Reply
-from pfmhr.control.controller import Controller, Refused
+from pfmhr.control.controller import BUSY, Controller
+from pfmhr.control.live import Window
 from pfmhr.control.program import Program
-from pfmhr.control.signals import DAMPED, QUIET, Command, Mode, Request, Vitals, damping_command
+from pfmhr.control.signals import DAMPED, QUIET, Command, Mode, Refused, Request, Vitals, damping_command
+from pfmhr.motion.clip import Reference
 from pfmhr.telemetry import Level, Status
 
 _POLL_SECONDS = 0.05
@@ -21,17 +23,21 @@ _POLL_SECONDS = 0.05
 class Server:
     """`run` answers states in one thread. The other methods may be called from any other."""
 
-    def __init__(self, socket: Path, on_step: Callable[[Question, Command], None], log: Callable[[str], None]) -> None:
+    def __init__(
+        self, socket: Path, on_step: Callable[[Question, Command, str], None], log: Callable[[str], None]
+    ) -> None:
         self.caution = ""
         """A reason of this side's own to return to standing."""
         self._socket, self._on_step, self._log = socket, on_step, log
         self._controller: Controller | None = None
         self._lock, self._connected = threading.Lock(), False
         self._notice, self._command = QUIET, damping_command()
+        self._clock = 0, 0.0
+        """The last state's stamp, and its time."""
         self._step_seconds: deque[float] = deque([0.0], maxlen=CONTROL_HZ)
 
-    def load(self, program: Program) -> None:
-        controller = Controller(program)
+    def load(self, *programs: Program) -> None:
+        controller = Controller(*programs)
         with self._lock:
             if (old := self._controller) and old.mode not in DAMPED:
                 raise Refused("the robot is armed; damp it first")
@@ -39,24 +45,46 @@ class Server:
                 controller.trip(old.fault)
             self._controller = controller
 
-    def _ready(self) -> Controller:
-        if self._controller is None or not self._connected:
-            raise Refused("there is no clip yet" if self._connected else "no robot is connected")
-        return self._controller
+    @contextlib.contextmanager
+    def _ready(self) -> Iterator[Controller]:
+        with self._lock:
+            if self._controller is None or not self._connected:
+                raise Refused("there is no clip yet" if self._connected else "no robot is connected")
+            yield self._controller
 
     def play(self) -> None:
-        with self._lock:
-            self._ready().request(Request.PLAY)
+        with self._ready() as controller:
+            controller.request(Request.PLAY)
 
-    def abort(self) -> None:
-        with self._lock:
-            if self._ready().mode not in (Mode.ENTERING, Mode.TRACKING):
-                raise Refused("no clip is playing")
-            self._ready().request(Request.BALANCE)
+    def switch(self, name: str) -> None:
+        with self._ready() as controller:
+            controller.switch(name)
+
+    def leave(self, request: Request) -> None:
+        """Abort or pause. It never does what R2+A does in the standing pose: that is the remote's alone."""
+        with self._ready() as controller:
+            if controller.mode not in (Mode.STANDING, *BUSY):
+                raise Refused("the robot is not balancing")
+            controller.request(request)
 
     def damp(self) -> None:
-        with self._lock:
-            self._ready().trip("damping was asked for")
+        with self._ready() as controller:
+            controller.trip("damping was asked for")
+
+    def stream(self, stamp_ns: int, frames: Reference) -> None:
+        """Take a window of the live reference. A bad one raises `InputError`."""
+        window = Window.checked(self._time_at(stamp_ns), frames)
+        with self._ready() as controller:
+            controller.feed.add(window)
+
+    def drop_stream(self) -> None:
+        """A publisher that has sent one bad window is not trusted with the earlier ones."""
+        with contextlib.suppress(Refused), self._ready() as controller:
+            controller.feed.clear()
+
+    def _time_at(self, stamp_ns: int) -> float:
+        known_ns, known = self._clock
+        return known + (stamp_ns - known_ns) / 1e9
 
     def status(self) -> Status:
         with self._lock:
@@ -67,7 +95,11 @@ class Server:
         if controller is None or not self._connected:
             return Status(Level.WARN, f"waiting for {'a clip' if self._connected else 'the robot'}", values)
         level = Level.ERROR if command.fault else Level.WARN if notice.caution else Level.OK
-        return Status(level, command.fault or notice.caution or values["mode"], values | controller.program.hashes)
+        return Status(
+            level,
+            command.fault or notice.caution or values["mode"],
+            values | {"entry": controller.act.program.name} | controller.act.program.hashes,
+        )
 
     def _step(self, robot: Channel, question: Question) -> None:
         began, (stamp_ns, state, notice) = time.perf_counter(), question
@@ -76,17 +108,17 @@ class Server:
         with self._lock:
             controller, last, noticed = self._controller, self._command, self._notice
             command = controller.step(state, notice) if controller else damping_command()
-            robot.send_reply(Reply(stamp_ns, command, controller.program.identity if controller else b""))
+            robot.send_reply(Reply(stamp_ns, command, controller.act.program.identity if controller else b""))
             self._step_seconds.append(time.perf_counter() - began)
-            self._command, self._notice = command, notice
-        self._on_step(question, command)
+            self._command, self._notice, self._clock = command, notice, (stamp_ns, state.time)
+            name = controller.act.program.name if controller else ""
+        self._on_step(question, command, name)
         if command.mode is not last.mode:
             self._log(f"fault: {command.fault}" if command.fault else command.mode.name.lower())
         if notice.caution.partition(":")[0] != noticed.caution.partition(":")[0]:
             self._log(f"caution: {notice.caution or 'over'}")
-        if controller and controller.refusal:
-            self._log(f"refused: {controller.refusal}")
-            controller.refusal = ""
+        while controller and controller.remarks:
+            self._log(controller.remarks.pop(0))
 
     def run(self, stopping: threading.Event) -> None:
         """Every way out of a connection closes it, which the link answers with damping."""

@@ -23,6 +23,7 @@ TOPICS = {
     "imu": "sensor_msgs/msg/Imu",
     "joint_commands": "sensor_msgs/msg/JointState",
     "reference": "trajectory_msgs/msg/JointTrajectory",
+    "live_reference": "trajectory_msgs/msg/JointTrajectory",
     "/diagnostics": "diagnostic_msgs/msg/DiagnosticArray",
     "pgs/score": "std_msgs/msg/Float64",
     "pgs/percentile": "std_msgs/msg/Float64",
@@ -64,7 +65,7 @@ class Messages:
         self._step["joint_states"].name = self._step["joint_commands"].name = g1.JOINT_NAMES
         self._step["imu"].header.frame_id = "imu_in_pelvis"
 
-    def step(self, stamp_ns: int, state: RobotState, command: Command) -> dict[str, Any]:
+    def step(self, stamp_ns: int, state: RobotState, command: Command, entry: str) -> dict[str, Any]:
         """By topic. The messages are reused, because building one costs more than sending it."""
         playhead, joints, imu, targets = self._step.values()
         for message in self._step.values():
@@ -76,16 +77,16 @@ class Messages:
         for vector, values in ((imu.angular_velocity, state.gyro), (imu.linear_acceleration, state.accel)):
             vector.x, vector.y, vector.z = values.tolist()
         targets.position = self._doubles(np.empty(0) if command.mode in DAMPED else command.target)
-        playhead.source = command.mode.name.lower()
+        playhead.source, playhead.header.frame_id = command.mode.name.lower(), entry
         set_time(playhead.time_ref, max(command.frame, 0) * STEP_NS)
         return self._step
 
-    def reference(self, reference: Reference) -> Any:
+    def reference(self, reference: Reference, entry: str) -> Any:
         """A whole clip in one message. The pelvis's pose travels as seven extra joints."""
         positions = np.hstack([reference.root_pos, reference.root_quat, reference.joint_pos])
         velocities = np.pad(reference.joint_vel, ((0, 0), (len(ROOT_NAMES), 0)))
         message = self._new(TOPICS["reference"])
-        message.joint_names = ROOT_NAMES + g1.JOINT_NAMES
+        message.joint_names, message.header.frame_id = ROOT_NAMES + g1.JOINT_NAMES, entry
         for frame, (position, velocity) in enumerate(zip(positions, velocities, strict=True)):
             message.points.append(point := self._new("trajectory_msgs/msg/JointTrajectoryPoint"))
             point.positions, point.velocities = self._doubles(position), self._doubles(velocity)

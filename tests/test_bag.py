@@ -25,7 +25,7 @@ messages, path = bag_messages(), Path(sys.argv[1])
 with BagWriter(path) as bag:
     for step in itertools.count():
         state = RobotState(0, np.random.default_rng(step).normal(size=97))
-        for topic, message in messages.step(step * 20_000_000, state, damping_command()).items():
+        for topic, message in messages.step(step * 20_000_000, state, damping_command(), "clip").items():
             bag.add(topic, step * 20_000_000, encode(message))
         time.sleep(0.005)
         if bag.error:
@@ -41,10 +41,10 @@ def recording(tmp_path, demo):
     """Of the clip's first 100 frames, with frames 40 to 44 lost."""
     messages = bag_messages()
     with BagWriter(tmp_path / "run.mcap") as bag:
-        bag.add("reference", 0, encode(messages.reference(cut(demo, 0, 100))))
+        bag.add("reference", 0, encode(messages.reference(cut(demo, 0, 100), "clip")))
         for frame in (*range(40), *range(45, 100)):
             command = Command(demo.joint_pos[frame], np.ones(29), np.ones(29), Mode.TRACKING, frame)
-            for topic, message in messages.step(frame * STEP_NS, state_on(demo, frame), command).items():
+            for topic, message in messages.step(frame * STEP_NS, state_on(demo, frame), command, "clip").items():
                 bag.add(topic, frame * STEP_NS, encode(message))
     return bag.path
 
@@ -54,7 +54,7 @@ def test_a_recording_comes_back_exactly_with_its_gaps(recording, demo):
     expected[40:45] = np.nan
     assert np.array_equal(flight.joint_pos, expected, equal_nan=True)
     assert flight.frames.tolist() == [*range(40), *[-1] * 5, *range(45, 100)]
-    assert flight.reference.sha256 == cut(demo, 0, 100).sha256
+    assert flight.references["clip"].sha256 == cut(demo, 0, 100).sha256
 
 
 def test_another_ros_bag_reader_decodes_it_from_its_own_schemas(recording):

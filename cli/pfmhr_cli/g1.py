@@ -52,6 +52,7 @@ def register(verbs: options.Verbs) -> None:
     options.add_program(parser)
     _add_report(parser)
     _add_network(parser, interface=True)
+    parser.add_argument("--live", action="store_true", help="allow entries that follow a live reference")
     parser.add_argument("--socket", type=Path, metavar="PATH", help="where to listen for the policy node")
     parser.add_argument("--simulated-clock", **simulated)  # type: ignore[arg-type]
 
@@ -98,8 +99,8 @@ def link(args: argparse.Namespace) -> int:
     from pfmhr.channel import DEFAULT_PATH
     from pfmhr_sim2real.g1.link import run_link
 
-    program, socket = options.program(args), args.socket or DEFAULT_PATH
-    run_link(program, args.report, args.interface, args.domain, socket, args.simulated_clock, stopping)
+    entries, socket = options.entries(args), args.socket or DEFAULT_PATH
+    run_link(entries, args.live, args.interface, args.domain, socket, args.simulated_clock, stopping)
     return 0
 
 
@@ -123,11 +124,14 @@ def rehearse(args: argparse.Namespace) -> int:
 
     if not 0 <= args.minutes < math.inf or (args.minutes and args.fault):
         raise InputError("--minutes takes a time of 0 or more, and does not go with --fault.")
-    program = options.program(args)
+    entry, *others = options.entries(args)
+    if others or entry.live:
+        raise InputError("a rehearsal plays one clip. Rehearse each entry's policy.")
+    program = entry.program()
     try:
-        variant = gate.open_gate(program, args.report)
+        variant = gate.open_gate(program, entry.report)
     except gate.Closed:
-        if args.report:
+        if entry.report:
             raise
         print("No report opens the gate yet, so the policy is validated first.", flush=True)
         validate.judge(make_case(program), None)
@@ -135,7 +139,7 @@ def rehearse(args: argparse.Namespace) -> int:
     simulated, domain, bag = not args.realtime, 2 + os.getpid() % 99, new_bag_path(args.out)
     emulator = Emulator(EmulatedG1(variant), domain, simulated)
     with tempfile.TemporaryDirectory() as private:
-        stack = Stack(program, args.report, domain, Path(private) / "robot.sock", bag, simulated)
+        stack = Stack(entry, domain, Path(private) / "robot.sock", bag, simulated)
         rehearsal = Rehearsal(
             emulator, stack, len(program.reference) * CONTROL_DT, lambda line: print(line, flush=True)
         )

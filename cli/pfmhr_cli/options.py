@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
-    from pfmhr.control.program import Program
+    from pfmhr.control.playlist import Entry
 
 Verbs: TypeAlias = "argparse._SubParsersAction[Any]"
 
@@ -27,20 +27,27 @@ def add_fps(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fps", type=float, metavar="F", help="the clip's frame rate, if its file does not store it")
 
 
+def add_stretch(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--start", type=float, metavar="S", help="use the clip from this second")
+    parser.add_argument("--end", type=float, metavar="S", help="use the clip up to this second")
+
+
 def add_program(parser: argparse.ArgumentParser, optional: bool = False) -> None:
     add, default = parser.add_argument, " (default: the bundled one)" if optional else ""
-    meaning = f"an ONNX export of BeyondMimic, mjlab or pfmhr{default}"
+    meaning = f"an ONNX export or its folder, or a playlist{default}"
     add("policy", nargs="?" if optional else None, type=Path, metavar="POLICY", help=meaning)
     add("--motion", type=Path, metavar="CLIP", help="follow this clip instead of the policy's own")
     add_fps(parser)
     add("--standing", type=Path, metavar="FILE", help="the standing policy (default: the bundled one)")
 
 
-def program(args: argparse.Namespace) -> "Program":
-    from pfmhr.control.program import load_program
+def entries(args: argparse.Namespace) -> "list[Entry]":
+    from pfmhr.control.playlist import load_playlist
     from pfmhr.policy.load import DEMO_POLICY
 
-    return load_program(args.policy or DEMO_POLICY, args.motion, args.fps, args.standing)
+    return load_playlist(
+        args.policy or DEMO_POLICY, args.motion, args.fps, args.standing, getattr(args, "report", None)
+    )
 
 
 def add_prior(parser: argparse.ArgumentParser) -> None:

@@ -22,8 +22,7 @@ def register(verbs: options.Verbs) -> None:
     add = parser.add_argument
     add("--motion", nargs="+", metavar="PATH", help="clips or folders of clips; or a built-in one such as pfmhr:demo")
     options.add_fps(parser)
-    add("--start", type=float, metavar="S", help="use the clip from this second")
-    add("--end", type=float, metavar="S", help="use the clip up to this second")
+    options.add_stretch(parser)
     add("--out", type=Path, required=True, metavar="DIR", help="a new folder for the run")
     add("--resume", action="store_true", help="go on with the run in --out, with its own settings")
     add("--minutes", type=float, default=60.0, metavar="M", help="give up after this long (default: 60)")

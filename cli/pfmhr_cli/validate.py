@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pfmhr.errors import InputError
 from pfmhr_cli import options
 
 if TYPE_CHECKING:
@@ -41,11 +42,10 @@ def run(args: argparse.Namespace) -> int:
     from pfmhr_sim2real.validation.case import make_case
     from pfmhr_sim2real.validation.profile import choose_profile
 
-    case = make_case(
-        options.program(args),
-        model=args.model,
-        profile=choose_profile(args.nominal, args.trials, args.delay_ms),
-        seed=args.seed,
-        variant=args.variant,
-    )
-    return judge(case, args.out, args.prior, args.jobs)
+    profile = choose_profile(args.nominal, args.trials, args.delay_ms)
+    programs = [program for entry in options.entries(args) for program in entry.to_prove()]
+    if not programs:
+        raise InputError(f"{args.policy} has no clip to validate. List some under 'proof'.")
+    cases = [make_case(p, model=args.model, profile=profile, seed=args.seed, variant=args.variant) for p in programs]
+    folders = [args.out / f"clip{number}" if args.out and cases[1:] else args.out for number in range(len(cases))]
+    return max(judge(case, out, args.prior, args.jobs) for case, out in zip(cases, folders, strict=True))

@@ -9,6 +9,9 @@ from pfmhr.control.signals import Command
 from pfmhr.motion.standing import ease
 from pfmhr.rotations import Array
 
+BLEND_STEPS = 10
+ARM_SPEED = 1.2
+
 
 class Glide:
     """Joint angles that ease from `start` to `end`, the farthest of them at a mean `speed` in rad/s."""

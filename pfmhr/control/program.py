@@ -30,13 +30,16 @@ class Program:
     motion: Path | None = None
     fps: float | None = None
     """Where `reference` came from, if it is not the policy's own clip."""
+    name: str = "clip"
+    live: bool = False
+    """It follows the live reference, and `reference` is not used."""
 
     @cached_property
     def hashes(self) -> dict[str, str]:
         """A policy's covers its whole file: weights, gains and the rest of its configuration."""
         return {
             "policy_sha256": self.policy.sha256,
-            "motion_sha256": self.reference.sha256,
+            "motion_sha256": "live" if self.live else self.reference.sha256,
             "standing_sha256": self.standing.sha256,
             "controller_sha256": controller_sha256(),
         }

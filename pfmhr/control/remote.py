@@ -1,4 +1,4 @@
-"""Unitree's remote: its buttons, and what each chord asks for. The chords are those of Unitree's own controllers."""
+"""Unitree's remote: its buttons, and what each chord asks for. Where Unitree has a chord, it is the same."""
 
 from pfmhr.control.signals import Request
 from pfmhr.errors import InputError
@@ -21,5 +21,8 @@ REQUESTS = {
     chord("L2+up"): Request.STAND,
     chord("R2+A"): Request.BALANCE,
     chord("R1+A"): Request.PLAY,
+    chord("R1+B"): Request.PAUSE,
+    chord("right"): Request.NEXT,
+    chord("left"): Request.PREVIOUS,
     chord("start"): Request.CLEAR,
 }

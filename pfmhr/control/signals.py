@@ -58,10 +58,18 @@ class Request(IntEnum):
     """Hand over to the standing policy: from the pose at once, from a clip at the next frame that allows it."""
     PLAY = 3
     CLEAR = 4
-    PLACED_STANDING = 5
+    PAUSE = 5
+    """Leave a clip as for `BALANCE`, and let `PLAY` go on from there."""
+    NEXT = 6
+    PREVIOUS = 7
+    PLACED_STANDING = 8
     """Only a simulator sends this and the next two: it has put a new robot in place, or taken the last away."""
-    PLACED_ON_CLIP = 6
-    REMOVED = 7
+    PLACED_ON_CLIP = 9
+    REMOVED = 10
+
+
+class Refused(Exception):
+    """A request that the controller's present mode does not allow. The message says what to do first."""
 
 
 class Vitals(NamedTuple):

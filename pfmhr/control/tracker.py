@@ -8,6 +8,7 @@ from pfmhr.control.signals import RobotState
 from pfmhr.motion.clip import Reference
 from pfmhr.policy.load import Policy
 from pfmhr.policy.observations import TERMS, Observed
+from pfmhr.policy.stacking import Stack
 from pfmhr.robot import g1
 from pfmhr.robot.kinematics import LiveKinematics
 from pfmhr.rotations import Array
@@ -21,6 +22,7 @@ class Tracker:
         self._network = policy.network()
         self._terms = [TERMS[name].compute for name in spec.observation_names]
         self._input_order = spec.observation_order()
+        self._stack = Stack(spec.stacking) if spec.stacking else None
         self._action_order = np.argsort(spec.joint_ids)
         self._anchor_id = g1.BODY_NAMES.index(spec.anchor)
         self._anchor = self.kinematics.placements[self._anchor_id]
@@ -36,17 +38,23 @@ class Tracker:
             seen.anchor_pos = self.estimator.position + self._anchor.translation
             seen.base_lin_vel = self.estimator.velocity @ self.kinematics.placements[0].rotation
 
-    def begin(self, reference: Reference, state: RobotState) -> None:
-        """Forget the last run, and turn and shift `reference` so that it starts where the robot is."""
+    def begin(self, reference: Reference, state: RobotState, frame: int = 0) -> None:
+        """Forget the last run, and turn and shift `reference` so that its `frame` is where the robot is."""
+        if self._stack:
+            self._stack.reset()
         if self.estimator:
             self.estimator.reset()
         self.kinematics.update(state.quat, state.joint_pos)
-        pos, rot = (part[:, self._anchor_id] for part in reference.bodies)
-        self._turn = rotations.to_matrix(rotations.about_z(rotations.heading_offset(self._anchor.rotation, rot[0])))
-        self._shift = (self._anchor.translation - self._turn @ pos[0]) * (1, 1, 0)
-        self._ref_pos, self._ref_rot = pos, rot
-        self._ref_command = reference.command
+        self.follow(reference)
+        pos, rot = self._ref_pos[frame], self._ref_rot[frame]
+        self._turn = rotations.to_matrix(rotations.about_z(rotations.heading_offset(self._anchor.rotation, rot)))
+        self._shift = (self._anchor.translation - self._turn @ pos) * (1, 1, 0)
         self.observed.last_action = np.zeros(g1.NUM_JOINTS)
+
+    def follow(self, reference: Reference) -> None:
+        """Go on with another stretch of the same motion, aligned as before."""
+        self._ref_pos, self._ref_rot = (part[:, self._anchor_id] for part in reference.bodies)
+        self._ref_command = reference.command
 
     def step(self, frame: int, state: RobotState, joints: Array | None = None) -> Array:
         """Joint targets, in SDK order, that follow the reference's `frame`, or its anchor with other `joints`."""
@@ -56,7 +64,8 @@ class Tracker:
         seen.ref_anchor_rot = self._turn.dot(self._ref_rot[frame])
         if self.estimator:
             seen.ref_anchor_pos = self._turn.dot(self._ref_pos[frame]) + self._shift
-        network.observation[:] = np.concatenate([term(seen) for term in self._terms])[self._input_order]
+        terms = np.concatenate([term(seen) for term in self._terms])[self._input_order]
+        network.observation[:] = self._stack(terms) if self._stack else terms
         network.run()
         seen.last_action = network.action[self._action_order].astype(float)
         return self.spec.default_joint_pos + self.spec.action_scale * seen.last_action

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pfmhr import CONTROL_DT, CONTROL_HZ, rotations
+from pfmhr.errors import InputError
 from pfmhr.robot import g1
 from pfmhr.robot.kinematics import BodyPoses, body_poses
 from pfmhr.rotations import Array
@@ -85,6 +86,10 @@ class Clip:
     root_pos: Array
     root_quat: Array
     joint_pos: Array
+    format: str = "built in"
+    loops: bool = False
+    fk_misfit: Array | None = None
+    """Where the file stores bodies too: per frame, how far the worst is from where the pose puts it."""
 
     def __len__(self) -> int:
         return len(self.joint_pos)
@@ -92,6 +97,20 @@ class Clip:
     @property
     def duration(self) -> float:
         return (len(self) - 1) / self.fps
+
+    def stretch(self, start: float | None, end: float | None, at_least: float = CONTROL_DT) -> Reference:
+        """`reference`, for a stretch that the user has given."""
+        start, end = start or 0.0, self.duration if end is None else end
+        if not (
+            start >= 0
+            and end <= self.duration + 1 / self.fps + CONTROL_DT
+            and start + at_least <= min(end, self.duration) + 1e-9
+        ):
+            raise InputError(
+                f"it lasts {self.duration:.2f} s, and {start:g} to {end:g} s is not a stretch of it at least "
+                f"{at_least} s long. Correct --start, --end or --fps."
+            )
+        return self.reference(start, min(end, self.duration))
 
     def reference(self, start: float = 0.0, end: float | None = None) -> Reference:
         """The stretch from `start` to `end` seconds, resampled to the control rate."""

@@ -1,6 +1,8 @@
 """The one entry point for motion files."""
 
+import re
 from collections.abc import Iterable
+from fnmatch import fnmatch
 from pathlib import Path
 
 from pfmhr import CONTROL_DT, CONTROL_HZ
@@ -8,12 +10,15 @@ from pfmhr.errors import InputError
 from pfmhr.files import read_bytes
 from pfmhr.motion.clip import Clip
 from pfmhr.motion.csv_clip import read_csv
-from pfmhr.motion.gmr_clip import read_gmr
+from pfmhr.motion.npz_clip import read_npz
+from pfmhr.motion.orders import Hints
+from pfmhr.motion.pickle_clip import read_pickle
 
 MAX_CLIP_MB = 500
 MAX_CLIP_SECONDS = 4 * 3600
 FPS_RANGE = (5, 1000)
-_READERS = {".csv": read_csv, ".tsv": read_csv, ".pkl": read_gmr}
+_READERS = {".csv": read_csv, ".tsv": read_csv, ".npz": read_npz, ".pkl": read_pickle}
+RATES_FILE = "fps.txt"
 
 
 def _built_in(name: str) -> Clip:
@@ -25,8 +30,25 @@ def _built_in(name: str) -> Clip:
     return Clip(CONTROL_HZ, reference.root_pos, reference.root_quat, reference.joint_pos)
 
 
-def load_clip(path: str | Path, fps: float | None = None) -> Clip:
-    """Read a clip. `fps` is the file's own rate, for formats that do not store it; a stored rate wins."""
+def _listed_rate(clip: Path) -> float | None:
+    """From the first line of the folder's list, as in `walk*.csv 30`, that matches the clip's name."""
+    if not (listing := clip.with_name(RATES_FILE)).is_file():
+        return None
+    lines = read_bytes(listing, "list of rates", 10).decode("utf-8-sig", "replace").splitlines()
+    for number, line in enumerate(lines, 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            if not (entry := re.fullmatch(r"\s*(.+?)\s*[\s,;:=]\s*(\d+([.,]\d+)?)\s*", line)):
+                raise InputError(f"{listing}, line {number}: give a file name or pattern, and then its frame rate.")
+            if fnmatch(clip.name.lower(), entry[1].lower()):
+                return float(entry[2].replace(",", "."))
+    return None
+
+
+def load_clip(path: str | Path, fps: float | None = None, quat: str | None = None, joints: str | None = None) -> Clip:
+    """Read a clip. Its rate is the one it stores, else the one in its folder's list, else `fps`.
+
+    `quat` ("xyzw" or "wxyz") and `joints` ("sdk" or "isaac") are for files whose numbers do not settle them.
+    """
     if str(path).startswith("pfmhr:"):
         return _built_in(str(path))
     path = Path(path)
@@ -37,7 +59,7 @@ def load_clip(path: str | Path, fps: float | None = None) -> Clip:
         reader = _READERS.get(path.suffix.lower())
         if reader is None:
             raise InputError(f"this is not a motion format that pfmhr reads. Give one of: {', '.join(_READERS)}.")
-        clip = reader(content, fps)
+        clip = reader(content, Hints(_listed_rate(path) or fps, quat, joints))
         if not FPS_RANGE[0] <= clip.fps <= FPS_RANGE[1]:
             raise InputError(f"its frame rate of {clip.fps:g} is implausible. Correct it in the file.")
         if not CONTROL_DT <= clip.duration <= MAX_CLIP_SECONDS:
@@ -47,6 +69,11 @@ def load_clip(path: str | Path, fps: float | None = None) -> Clip:
     return clip
 
 
+def clips_in(folder: Path) -> list[Path]:
+    files = (file for file in folder.rglob("*") if file.suffix.lower() in _READERS and not file.name.startswith("."))
+    return sorted(filter(Path.is_file, files))
+
+
 def find_clips(paths: Iterable[str | Path]) -> list[Path]:
     """The given files, and the motion files anywhere under the given folders, each once."""
     found: list[Path] = []
@@ -54,11 +81,7 @@ def find_clips(paths: Iterable[str | Path]) -> list[Path]:
         if not path.is_dir():
             found.append(path)
             continue
-        inside = sorted(
-            file
-            for file in path.rglob("*")
-            if file.suffix.lower() in _READERS and file.is_file() and not file.name.startswith(".")
-        )
+        inside = clips_in(path)
         if not inside:
             raise InputError(f"{path} holds no motion files ({', '.join(_READERS)}).")
         found += inside

@@ -13,9 +13,6 @@ from pfmhr.robot import g1
 from pfmhr.robot.kinematics import body_poses
 from pfmhr.rotations import Array
 
-FK_TOLERANCE = 0.03
-"""In metres. Revisions of the G1 differ by 1 cm; a wrong joint or body order by decimetres."""
-
 
 def _tables(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
     constants = {tensor.name: tensor for tensor in graph.initializer}
@@ -42,7 +39,10 @@ def _root_pose(joint_pos: Array, body: str, pos: Array, quat: Array) -> tuple[Ar
 
 def embedded_reference(graph: onnx.GraphProto, spec: PolicySpec) -> Reference | None:
     """The file's clip, or None if it has none."""
-    tables = _tables(graph)
+    tables = {name: numpy_helper.to_array(table).astype(float) for name, table in _tables(graph).items()}
+    if {"ref_pos_xyz", "ref_quat_xyzw"} <= tables.keys():  # holosoma stores the anchor alone
+        tables["body_pos_w"] = tables["ref_pos_xyz"][:, None]
+        tables["body_quat_w"] = np.roll(tables["ref_quat_xyzw"], 1, axis=-1)[:, None]
     bodies = len(spec.body_names)
     shapes = {
         "joint_pos": (g1.NUM_JOINTS,),
@@ -56,7 +56,7 @@ def embedded_reference(graph: onnx.GraphProto, spec: PolicySpec) -> Reference | 
     for name, shape in shapes.items():
         if name not in tables:
             raise InputError(f"its embedded clip lacks '{name}'. Export the policy again.")
-        arrays.append(numpy_helper.to_array(tables[name]).astype(float))
+        arrays.append(tables[name])
         if arrays[-1].shape != (*arrays[0].shape[:1], *shape) or len(arrays[-1]) < 2:
             raise InputError(
                 f"its embedded '{name}' has shape {arrays[-1].shape}, which does not fit the metadata "
@@ -69,7 +69,7 @@ def embedded_reference(graph: onnx.GraphProto, spec: PolicySpec) -> Reference | 
     reference = Reference(*root, joint_pos, joint_vel)
     misfit = np.linalg.norm(reference.bodies.pos[:, g1.body_ids(spec.body_names)] - body_pos, axis=-1)
     typical = np.median(misfit, axis=0)
-    if typical.max() > FK_TOLERANCE:
+    if typical.max() > checks.FK_TOLERANCE:
         raise InputError(
             f"in its embedded clip, {spec.body_names[typical.argmax()]} is {typical.max():.2f} m from where "
             "the joint angles put it. Metadata 'joint_names' or 'body_names' is in the wrong order, or "

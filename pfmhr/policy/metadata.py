@@ -8,6 +8,7 @@ import numpy as np
 from pfmhr import CONTROL_HZ
 from pfmhr.errors import InputError
 from pfmhr.policy.observations import TERMS
+from pfmhr.policy.stacking import Stacking
 from pfmhr.robot import g1
 from pfmhr.rotations import Array
 
@@ -22,6 +23,10 @@ REQUIRED = (
     "anchor_body_name",
     "body_names",
 )
+_HISTORY = ("observation_terms_history_length", "observation_history_lengths")
+_SCALE, _CLIP = "observation_terms_scale", "observation_terms_clip"
+OPTIONAL = (*_HISTORY, _SCALE, _CLIP, "robot_variant")
+MAX_HISTORY = 100
 MAX_STIFFNESS, MAX_DAMPING, MAX_ACTION_SCALE = 1000.0, 50.0, 3.0
 MAX_SIDE_RATIO = 1.5
 """Randomised exports differ by 20% between left and right; values in the wrong order by far more."""
@@ -43,6 +48,8 @@ class PolicySpec:
     body_names: tuple[str, ...]
     variant: int | None = None
     """The robot variant it was trained for, where the file says."""
+    stacking: Stacking | None = None
+    """None if the terms are the network's input as they are."""
 
     @property
     def needs_estimator(self) -> bool:
@@ -50,11 +57,11 @@ class PolicySpec:
 
     @property
     def observation_size(self) -> int:
-        return sum(TERMS[name].size for name in self.observation_names)
+        return self.stacking.size if self.stacking else sum(TERMS[name].size for name in self.observation_names)
 
     def observation_order(self) -> Array:
-        """Indices that turn the concatenated terms, with joints in SDK order, into the file's input."""
-        order = np.arange(self.observation_size)
+        """Indices that turn the concatenated terms, with joints in SDK order, into the file's order."""
+        order = np.arange(sum(TERMS[name].size for name in self.observation_names))
         start = 0
         for term in (TERMS[name] for name in self.observation_names):
             if term.per_joint:
@@ -116,18 +123,31 @@ def _gains(metadata: Mapping[str, str], key: str, joint_ids: Array, high: float)
     return values
 
 
-def _check_plain_observations(metadata: Mapping[str, str]) -> None:
-    """A policy that expects history, scaling or clipping must not be fed plain terms."""
-    for key, plain, feature in (
-        ("observation_history_lengths", (0, 1), "observation history"),
-        ("observation_terms_history_length", (0, 1), "observation history"),
-        ("observation_terms_scale", (1,), "scaled observations"),
-        ("observation_terms_clip", (-np.inf, np.inf), "clipped observations"),
+def _per_term(metadata: Mapping[str, str], key: str, widths: Sequence[int], plain: Sequence[float]) -> list[Array]:
+    """For each term `widths` values, or one that stands for them all. `plain` is what holds without the field."""
+    if key not in metadata:
+        return [np.resize(plain, width) for width in widths]
+    terms = [_numbers({key: text}, key) for text in metadata[key].split(",")]
+    if len(terms) != len(widths) or any(len(t) not in (len(plain), w) for t, w in zip(terms, widths, strict=True)):
+        raise _refuse(key, "does not fit the terms in 'observation_names'")
+    return [np.resize(term, width) for term, width in zip(terms, widths, strict=True)]
+
+
+def _stacking(metadata: Mapping[str, str], names: Sequence[str]) -> Stacking | None:
+    sizes, history = tuple(TERMS[name].size for name in names), next((key for key in _HISTORY if key in metadata), "")
+    lengths = np.concatenate(_per_term(metadata, history, [1] * len(names), [1]))
+    scale = np.concatenate(_per_term(metadata, _SCALE, sizes, [1]))
+    low, high = np.repeat(_per_term(metadata, _CLIP, [2] * len(names), [-np.inf, np.inf]), sizes, axis=0).T
+    for key, sound, what in (
+        (history, np.isin(lengths, range(MAX_HISTORY + 1)), f"whole numbers up to {MAX_HISTORY}"),
+        (_SCALE, np.isfinite(scale) & (scale != 0), "finite and not 0"),
+        (_CLIP, low < high, "a lower and then a higher bound"),
     ):
-        if key in metadata and not np.isin(_numbers(metadata, key), plain).all():
-            raise InputError(
-                f"metadata '{key}' asks for {feature}, which pfmhr does not run. Use a policy trained without."
-            )
+        if not sound.all():
+            raise _refuse(key, f"must be {what}")
+    if (lengths <= 1).all() and (scale == 1).all() and np.isinf([low, high]).all():
+        return None
+    return Stacking(low, high, scale, sizes, tuple(lengths.clip(min=1).astype(int).tolist()))
 
 
 def _check_own_fields(metadata: Mapping[str, str]) -> None:
@@ -143,14 +163,14 @@ def _check_own_fields(metadata: Mapping[str, str]) -> None:
             )
 
 
-def parse_metadata(metadata: Mapping[str, str]) -> PolicySpec:
+def parse_metadata(metadata: Mapping[str, str], supplement: str) -> PolicySpec:
+    """`supplement` names the file in which the user can give what is missing."""
     if missing := [key for key in REQUIRED if not metadata.get(key, "").strip()]:
         raise InputError(
-            f"its metadata lacks {', '.join(map(repr, missing))}. Export the policy with BeyondMimic's or "
-            "mjlab's motion-tracking exporter, which writes every field."
+            f"its metadata lacks {', '.join(map(repr, missing))}. Export it with a motion-tracking exporter that "
+            f"writes them, keep Unitree's params/deploy.yaml with it, or give them in {supplement} beside it."
         )
     _check_own_fields(metadata)
-    _check_plain_observations(metadata)
     joints = _names(metadata, "joint_names", g1.JOINT_NAMES)
     if missing := [name for name in g1.JOINT_NAMES if name not in joints]:
         raise _refuse("joint_names", f"lacks {', '.join(missing)}; pfmhr runs the G1 with 29 joints")
@@ -159,14 +179,15 @@ def parse_metadata(metadata: Mapping[str, str]) -> PolicySpec:
     body_names = _names(metadata, "body_names", g1.BODY_NAMES)
     if others or anchor not in body_names:
         raise _refuse("anchor_body_name", "must be one of the bodies in 'body_names'")
-    slack = DEFAULT_POSE_TOLERANCE
+    terms, slack = _names(metadata, "observation_names", tuple(TERMS)), DEFAULT_POSE_TOLERANCE
     return PolicySpec(
         joint_ids=joint_ids,
         stiffness=_gains(metadata, "joint_stiffness", joint_ids, MAX_STIFFNESS),
         damping=_gains(metadata, "joint_damping", joint_ids, MAX_DAMPING),
         default_joint_pos=_per_joint(metadata, "default_joint_pos", joint_ids, g1.LOWER - slack, g1.UPPER + slack),
         action_scale=_gains(metadata, "action_scale", joint_ids, MAX_ACTION_SCALE),
-        observation_names=_names(metadata, "observation_names", tuple(TERMS)),
+        observation_names=terms,
+        stacking=_stacking(metadata, terms),
         anchor=anchor,
         body_names=body_names,
         variant=int(_numbers(metadata, "robot_variant")[0]) if "robot_variant" in metadata else None,

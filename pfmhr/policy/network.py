@@ -28,8 +28,9 @@ def actor_graph(model: onnx.ModelProto, observation_size: int) -> bytes:
     width = [dim.dim_value for dim in inputs[0].type.tensor_type.shape.dim][1:]
     if width != [observation_size]:
         raise InputError(
-            f"its input 'obs' takes {' x '.join(map(str, width))} values, but metadata 'observation_names' "
-            f"adds up to {observation_size}. Correct the exporter and export the policy again."
+            f"its input 'obs' takes {' x '.join(map(str, width))} values, but metadata 'observation_names', "
+            f"with any 'observation_history_lengths', adds up to {observation_size}. "
+            "Correct the exporter and export the policy again."
         )
     outputs = [output for output in graph.output if output.name == "actions"]
     actor = onnx.helper.make_graph(nodes[::-1], "actor", inputs, outputs, weights)

@@ -10,7 +10,8 @@ from pfmhr.robot.links import LINKS
 from pfmhr.rotations import Array
 
 _PARENTS = [g1.BODY_NAMES.index(link.parent) for link in LINKS[1:]]
-_MOUNTS = rotations.to_matrix(np.array([np.divide(k.quat, np.linalg.norm(k.quat)) for k in LINKS[1:]]))
+_MOUNT_QUATS = np.array([np.divide(k.quat, np.linalg.norm(k.quat)) for k in LINKS[1:]])
+_MOUNTS = rotations.to_matrix(_MOUNT_QUATS)
 
 
 class BodyPoses(NamedTuple):
@@ -44,6 +45,26 @@ def body_poses(root_pos: Array, root_quat: Array, joint_pos: Array) -> BodyPoses
         rot[joint + 1, :, a] = cos[joint] * mount[:, a] + sin[joint] * mount[:, b]
         rot[joint + 1, :, b] = cos[joint] * mount[:, b] - sin[joint] * mount[:, a]
     return BodyPoses(pos.transpose(2, 0, 1), rot.transpose(3, 0, 1, 2))
+
+
+def body_quats(root_quat: Array, joint_pos: Array) -> Array:
+    """The same orientations as quaternions, (frames, 30, 4), with no flips of sign but the pelvis's own."""
+    quats, basis = np.empty((len(LINKS), 4, len(joint_pos))), np.eye(4)
+    quats[0], cos, sin = root_quat.T, np.cos(joint_pos.T / 2), np.sin(joint_pos.T / 2)
+    for joint, (link, parent) in enumerate(zip(LINKS[1:], _PARENTS, strict=True)):
+        mounted = rotations.multiply(basis, _MOUNT_QUATS[joint]).T @ quats[parent]
+        turned = rotations.multiply(basis, basis[link.axis + 1]).T @ mounted
+        quats[joint + 1] = cos[joint] * mounted + sin[joint] * turned
+    return quats.transpose(2, 0, 1)
+
+
+def body_spins(bodies: BodyPoses, root_ang_vel: Array, joint_vel: Array) -> Array:
+    """World angular velocities, (frames, 30, 3)."""
+    spins, rot = np.empty((len(LINKS), 3, len(joint_vel))), bodies.rot.transpose(1, 2, 3, 0)
+    spins[0] = root_ang_vel.T
+    for joint, (link, parent) in enumerate(zip(LINKS[1:], _PARENTS, strict=True)):
+        spins[joint + 1] = spins[parent] + rot[joint + 1, :, link.axis] * joint_vel[:, joint]
+    return spins.transpose(2, 0, 1)
 
 
 def pinocchio_model() -> Any:

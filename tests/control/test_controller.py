@@ -3,8 +3,8 @@ import pytest
 
 from helpers import cut, program_of, state_on
 from pfmhr import rotations
-from pfmhr.control.controller import REST_STEPS, Controller, Refused
-from pfmhr.control.signals import QUIET, STATE_SIZE, Mode, Notice, Request
+from pfmhr.control.controller import REST_STEPS, Controller
+from pfmhr.control.signals import QUIET, STATE_SIZE, Mode, Notice, Refused, Request
 from pfmhr.motion.clip import Reference
 from pfmhr.motion.standing import standing
 from pfmhr.robot import g1
@@ -56,9 +56,9 @@ def test_nothing_moves_before_the_start_and_waiting_uses_up_no_frames(toy_policy
 @pytest.mark.parametrize("asked", [Request.BALANCE, Request.PLAY])
 def test_no_policy_runs_before_the_ramp_has_ended(toy_policy, demo, asked):
     controller = Controller(program_of(toy_policy()))
-    assert is_damping(controller.step(state_on(demo), Notice(asked))) and "passive" in controller.refusal
+    assert is_damping(controller.step(state_on(demo), Notice(asked))) and "passive" in controller.remarks[-1]
     controller.step(state_on(demo), Notice(Request.STAND))
-    assert controller.step(state_on(demo), Notice(asked)).mode is Mode.RAMPING and "ramping" in controller.refusal
+    assert controller.step(state_on(demo), Notice(asked)).mode is Mode.RAMPING and "ramping" in controller.remarks[-1]
 
 
 def test_the_ramp_starts_where_the_robot_is_and_moves_slowly(toy_policy, demo):

@@ -120,7 +120,7 @@ def test_a_caution_ends_the_clip_on_both_feet_and_allows_no_other(program, mode,
         session.controller.step(
             session.interlock.state, session.interlock.notice(session.body.time)._replace(request=Request.PLAY)
         )
-        assert session.body.upright and CAUTIONS[fault] in session.controller.refusal
+        assert session.body.upright and CAUTIONS[fault] in session.controller.remarks[-1]
     assert session.body.audit.driven and not session.interlock.fault
     session.check_commands()
 

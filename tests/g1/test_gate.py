@@ -20,7 +20,7 @@ def test_a_pass_opens_the_gate_and_is_found_where_validation_leaves_it(program, 
     monkeypatch.chdir(tmp_path)
     with pytest.raises(Closed, match=r"run: pfmhr validate .*demo\.onnx --motion .*wave\.csv --fps 50"):
         open_gate(program)
-    shutil.copytree(passed["report"], default_folder(program.policy))
+    shutil.copytree(passed["report"], default_folder(program))
     assert open_gate(program) == 5
 
 
@@ -43,7 +43,10 @@ def test_the_pass_is_bound_to_each_part_of_the_program(program, passed, toy_poli
         ("variant", 11, "not trained"),
         ("known_answer", [0.0] * 58, "other answers"),
         ("hand_overs", {}, "not a report"),
-        *((f"hand_overs.{stage}.verdict", "fail", f"the {stage} did") for stage in ("entry", "return", "abort")),
+        *(
+            (f"hand_overs.{stage}.verdict", "fail", f"the {stage} did")
+            for stage in ("entry", "return", "abort", "resumption")
+        ),
     ],
 )
 def test_anything_short_of_a_whole_pass_keeps_it_closed(program, passed, tmp_path, path, value, words):

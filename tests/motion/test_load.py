@@ -69,8 +69,6 @@ FAULTS = {
     "line 3, column 1: 'oops'": lambda rows: text_of(rows[:2]) + "oops" + text_of(rows[2:])[8:],
     "frame 0 holds NaN": lambda rows: with_columns(rows, 9, np.nan),
     "not a unit quaternion": lambda rows: with_columns(rows, slice(3, 7), 0.1),
-    "read as w, x, y, z": lambda rows: with_columns(rows, slice(3, 7), rows[:, [6, 3, 4, 5]]),
-    "Isaac Lab's order": lambda rows: with_columns(rows, slice(7, None), rows[:, 7:][:, g1.ISAAC_ORDER]),
     "in radians": lambda rows: with_columns(rows, slice(7, None), np.degrees(rows[:, 7:])),
     "in metres": lambda rows: with_columns(rows, slice(3), 100 * rows[:, :3]),
     "column for left_knee_joint": lambda rows: HEADER.replace("left_knee", "knee") + "\n" + text_of(rows),
@@ -130,18 +128,15 @@ def test_folders_give_each_clip_once(tmp_path, rows):
     assert find_clips([tmp_path, clips[0]]) == clips
 
 
-@pytest.mark.parametrize("folder", ["lafan1", "g1_moves", "spinkick_csv", "twist2_gmr"])
+@pytest.mark.parametrize(
+    "folder",
+    ["lafan1", "g1_moves", "spinkick_csv", "twist2_gmr", "kimodo_csv", "mimickit", "holosoma", "wbc_g1_deploy"],
+)
 def test_real_clips_load_with_their_feet_near_the_floor(data, folder):
     for path in find_clips([data / "motions" / folder]):
         clip = load_clip(path, 30)
         some = clip.reference(0, min(clip.duration, 10))
         assert abs(np.quantile(some.bodies.lowest_point(), 0.25)) < 0.15, path
-
-
-@pytest.mark.parametrize("name", ["kimodo_csv/output_walk.csv", "bones_seed_layout/B_HandsUp.csv"])
-def test_lookalike_formats_are_not_misread(data, name):
-    with pytest.raises(InputError, match="quaternion"):
-        load_clip(data / "motions" / name, 30)
 
 
 @pytest.mark.parametrize(("line", "column", "error"), [(1, 1, "#N/A"), (3, 1, "#REF!"), (5, 36, "#DIV/0!")])

@@ -27,7 +27,6 @@ def await_mode(mode, steps):
 
 answers = {"policy": call(DescribeParameters, "describe_parameters", names=["policy"]).descriptors[0].description}
 await_mode("standing", 1)
-answers["early stop"] = call(Trigger, "stop").message
 while not call(Trigger, "start").success:  # refused until the robot has come to rest
     await_mode("standing", 5)
 await_mode("tracking", 5)

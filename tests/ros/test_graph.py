@@ -70,10 +70,28 @@ def test_an_operator_starts_and_stops_a_real_time_run_without_the_monitor(ros):
     ros.script("operator_calls")
     assert ros.status("operator_calls") == 0
     answers = json.loads(ros.log("operator_calls").splitlines()[-1])
-    assert "ONNX" in answers["policy"] and "no clip" in answers["early stop"] and "tracking" in answers["second start"]
+    assert "ONNX" in answers["policy"] and "tracking" in answers["second start"]
     assert answers["stop"] and answers["damp"]
     assert ros.status("simulator") == 1
     assert "damping was asked for" in ros.log("simulator") and "monitor" not in ros.processes
+
+
+def test_a_playlist_of_three_policies_and_a_live_reference_run_without_a_fall(ros, shared_policy, demo):
+    wave = {
+        "policy": str(DEMO_POLICY),
+        "motion": str(write_csv(ros.folder / "w.csv", csv_rows(cut(demo, 0, 50)))),
+        "fps": 50,
+    }
+    entries = {"punch": str(shared_policy("punch")), "kick": str(shared_policy("spinkick")), "wave": wave}
+    follow = {"policy": str(DEMO_POLICY), "live": True}
+    (ros.folder / "show.yaml").write_text(json.dumps({"entries": entries | {"follow": follow}}))
+    ros.launch(policy=ros.folder / "show.yaml", nominal=True, monitor=False)
+    ros.script("playlist_calls", *entries)
+    assert ros.status("playlist_calls") == 0
+    frames = json.loads(ros.log("playlist_calls").splitlines()[-1])
+    assert [frames[name] for name in entries] == [list(range(count)) for count in (159, 232, 50)]
+    assert "the live reference is stale" in ros.log("policy") and "fault" not in ros.log("policy")
+    assert ros.status("simulator", signal.SIGINT) == 130
 
 
 def test_the_death_of_the_policy_node_is_a_fail(ros, punch):

@@ -51,5 +51,5 @@ def test_a_session_survives_the_monitor_and_the_streamer_and_damps_when_the_poli
     ros.status("recorder", signal.SIGKILL)
     flight = load_flight(next(ros.folder.glob("*.mcap")))
     assert np.array_equal(flight.frames[flight.frames >= 0][:150], np.arange(150))
-    assert len(flight.reference) == 150 and {"ramping", "posed", "standing"} <= set(flight.modes)
+    assert len(flight.references["clip"]) == 150 and {"ramping", "posed", "standing"} <= set(flight.modes)
     assert any("without the monitor" in entry.summary for entry in flight.log)

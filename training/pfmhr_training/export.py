@@ -9,8 +9,9 @@ import torch
 from onnx import TensorProto, helper
 from torch import Tensor, nn
 
-from pfmhr import CONTROL_HZ, rotations
-from pfmhr.motion.clip import Reference, angular_velocity, linear_velocity
+from pfmhr import CONTROL_HZ
+from pfmhr.motion.clip import Reference
+from pfmhr.motion.npz_clip import motion_tables
 from pfmhr.policy.metadata import FORMAT_VERSION, PolicySpec
 from pfmhr.robot import g1
 from pfmhr.rotations import Array
@@ -67,16 +68,8 @@ def _add_actor(graph: _Graph, learner: Learner) -> None:
 
 
 def _clip_tables(reference: Reference) -> dict[str, Array]:
-    pos, rot = (part[:, g1.body_ids(g1.TRACKED_BODIES)] for part in reference.bodies)
-    quat = rotations.from_matrix(rot)
-    return {
-        "joint_pos": reference.joint_pos,
-        "joint_vel": reference.joint_vel,
-        "body_pos_w": pos,
-        "body_quat_w": quat,
-        "body_lin_vel_w": linear_velocity(pos),
-        "body_ang_vel_w": angular_velocity(quat),
-    }
+    tracked = g1.body_ids(g1.TRACKED_BODIES)
+    return {name: table[:, tracked] if table.ndim == 3 else table for name, table in motion_tables(reference).items()}
 
 
 def joined(values: Iterable[Any]) -> str:

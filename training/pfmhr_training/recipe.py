@@ -91,6 +91,8 @@ class TaskSettings:
     )
     give_up: dict[str, Positive] = field(default_factory=dict)
     """Tracking errors past which an episode fails early, so that no samples go to falls that cannot be caught."""
+    watch_wrists: bool = True
+    """Whether a wrist that is far from its height fails an episode, as the anchor or an ankle does."""
     privileged: tuple[str, ...] = ("bodies",)
     uniform_starts: Share = 0.1
     """The share of starts that ignores where episodes fail."""
@@ -157,6 +159,7 @@ PFMHR = Recipe(
         },
         penalties={"action_rate": 0.02, "joint_limits": 5.0, "contacts": 0.1},
         give_up={"anchor_height": 0.18, "anchor_orientation": 0.6, "capture_point": 0.5},
+        watch_wrists=False,  # arms lag behind a fast gesture whatever the policy does, and that is no fall
         privileged=("balance", "preview"),
         uniform_starts=0.5,
         failure_lookback=1.5,

@@ -2,17 +2,20 @@
 
 import json
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pfmhr.control.playlist import Entry
 from pfmhr.control.program import Program
 from pfmhr.errors import InputError
 from pfmhr.files import read_bytes
-from pfmhr.policy.load import STANDING_POLICY, Policy
+from pfmhr.policy.load import STANDING_POLICY
 from pfmhr.robot import g1
 
+MIN_LIVE_PROOF = 3
 _BOUND = {
     "policy_sha256": "another policy file",
     "motion_sha256": "another clip",
@@ -25,9 +28,10 @@ class Closed(InputError):
     """The message says why, and which command makes a report that opens the gate."""
 
 
-def default_folder(policy: Policy) -> Path:
-    """Policies are often all called `policy.onnx`, so the hash keeps their reports apart."""
-    return Path("out") / f"{policy.path.stem}-{policy.sha256[:8]}"
+def default_folder(program: Program) -> Path:
+    """Policies are often all called `policy.onnx`, so hashes keep their reports apart."""
+    clip = f"-{program.reference.sha256[:8]}" if program.motion else ""
+    return Path("out") / f"{program.policy.path.stem}-{program.policy.sha256[:8]}{clip}"
 
 
 def shortfall(report: dict[str, Any]) -> str:
@@ -38,7 +42,9 @@ def shortfall(report: dict[str, Any]) -> str:
         return "its verdict is FAIL"
     if report["model"]:
         return "it is for a model other than the built-in one"
-    failed = [stage for stage in ("entry", "return", "abort") if report["hand_overs"][stage]["verdict"] != "pass"]
+    verdicts = {stage: report["hand_overs"][stage]["verdict"] for stage in ("entry", "return", "abort", "resumption")}
+    # A clip with no frame to stand from cannot be paused.
+    failed = [stage for stage, got in verdicts.items() if got != "pass" and (stage, got) != ("resumption", "untried")]
     return f"the {' and the '.join(failed)} did not pass" if failed else ""
 
 
@@ -65,20 +71,44 @@ def open_gate(program: Program, report: Path | None = None) -> int:
 
     `report` is a report.json or its folder. By default, reports are sought where validation and training leave them.
     """
-    places = [report] if report else [default_folder(program.policy), program.policy.path.parent, Path("out/demo")]
-    paths = [place / "report.json" if place.is_dir() else place for place in places if report or place.is_dir()]
+    places = [report] if report else [default_folder(program), program.policy.path.parent, Path("out/demo")]
+    paths = [report] if report and not report.is_dir() else []
+    paths += [
+        path
+        for place in places
+        for pattern in ("report.json", "clip*/report.json")
+        for path in sorted(place.glob(pattern))
+    ]
     reasons = []
     for path in paths:
-        if report or path.exists():
-            try:
-                data = json.loads(read_bytes(path, "report", 100))
-                reason = _mismatch(data, program) or shortfall(data)
-            except (ValueError, KeyError, TypeError, RecursionError):
-                reason = "it is not a report of this version of pfmhr"
-            if not reason:
-                return data["variant"]
-            reasons.append(f"{path}: {reason}")
+        try:
+            data = json.loads(read_bytes(path, "report", 100))
+            reason = _mismatch(data, program) or shortfall(data)
+        except (ValueError, KeyError, TypeError, RecursionError):
+            reason = "it is not a report of this version of pfmhr"
+        if not reason:
+            return data["variant"]
+        reasons.append(f"{path}: {reason}")
     raise Closed(
         f"{program.policy.path} has no PASS that opens the gate ({'; '.join(reasons) or 'there is no report'}). "
         f"To make one, run: {_validate_command(program)}"
     )
+
+
+def open_gates(entries: Sequence[Entry], live: bool = False) -> int:
+    """The variant for which every entry has passed. A live one needs `live`, and a PASS on each clip of its proof."""
+    variants = set()
+    for entry in entries:
+        if entry.live and not live:
+            raise InputError(
+                f"the entry {entry.name} follows a live reference, which is off unless you give live:=true."
+            )
+        programs = entry.to_prove()
+        if entry.live and len({program.reference.sha256 for program in programs}) < MIN_LIVE_PROOF:
+            raise InputError(
+                f"the live entry {entry.name} needs {MIN_LIVE_PROOF} or more different clips under 'proof'."
+            )
+        variants |= {open_gate(program, entry.report) for program in programs}
+    if len(variants) > 1:
+        raise InputError(f"the entries have passed on different variants, {sorted(variants)}. Validate them on one.")
+    return variants.pop()

@@ -6,7 +6,7 @@ import logging.handlers
 import queue
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +15,13 @@ from pfmhr import CONTROL_DT
 from pfmhr.channel import Channel, Listener, Question, Reply
 from pfmhr.control import guards
 from pfmhr.control.interlock import Interlock
-from pfmhr.control.program import Program
+from pfmhr.control.playlist import Entry
 from pfmhr.control.signals import Vitals
 from pfmhr.errors import InputError
 from pfmhr.realtime import hurry
 from pfmhr_sim2real.g1 import bus, codec
 from pfmhr_sim2real.g1.ears import Ears
-from pfmhr_sim2real.g1.gate import open_gate
+from pfmhr_sim2real.g1.gate import open_gates
 from pfmhr_sim2real.g1.supervisor import Supervisor
 from pfmhr_sim2real.g1.switcher import Switcher
 
@@ -68,8 +68,10 @@ class _Latencies:
 class Link:
     """Paced by the robot's states. On the simulated clock each state, or each wait in vain, is 2 ms."""
 
-    def __init__(self, robot: bus.Bus, listener: Listener, identity: bytes, variant: int, simulated: bool) -> None:
-        self._listener, self._identity, self._variant, self._simulated = listener, identity, variant, simulated
+    def __init__(
+        self, robot: bus.Bus, listener: Listener, identities: set[bytes], variant: int, simulated: bool
+    ) -> None:
+        self._listener, self._identities, self._variant, self._simulated = listener, identities, variant, simulated
         self._ears, self._commands, self._switcher = Ears(robot), robot.writer(bus.LOW_CMD), Switcher(robot)
         self.supervisor, self._packer = Supervisor(robot, variant, simulated), codec.LowCmd()
         patience = bus.PATIENCE if simulated else None
@@ -83,7 +85,7 @@ class Link:
         self._answered: float | None = None
 
     def _accept(self, reply: Reply) -> None:
-        if reply.identity == self._identity:
+        if reply.identity in self._identities:
             self._answered = (reply.stamp_ns - self._epoch_ns) / 1e9
             self.interlock.accept(self._answered, reply.command)
         else:
@@ -181,8 +183,8 @@ def _unblocked_log() -> Iterator[None]:
 
 
 def run_link(
-    program: Program,
-    report: Path | None,
+    entries: Sequence[Entry],
+    live: bool,
     interface: str,
     domain: int | None,
     socket: Path,
@@ -193,10 +195,10 @@ def run_link(
         raise InputError(
             f"a real robot does not wait, so the simulated clock is only for the interface {bus.LOOPBACK}."
         )
-    variant = open_gate(program, report)
+    variant, identities = open_gates(entries, live), {entry.program().identity for entry in entries}
     robot = bus.Bus(interface, domain)
     with contextlib.closing(Listener(socket)) as listener, _unblocked_log():
-        link = Link(robot, listener, program.identity, variant, simulated)
+        link = Link(robot, listener, identities, variant, simulated)
         _log.warning("on %s, domain %d; the supervisor is process %d", interface, robot.domain, link.supervisor.pid)
         if not simulated:
             hurry(50)

@@ -10,6 +10,7 @@ from pathlib import Path
 from pfmhr import CONTROL_HZ
 from pfmhr.bag import BagWriter, bag_messages, encode
 from pfmhr.channel import Question
+from pfmhr.control.playlist import Entry
 from pfmhr.control.program import Program
 from pfmhr.control.signals import Command, Mode
 from pfmhr.realtime import hurry, stop_on_signals
@@ -18,16 +19,19 @@ from pfmhr_sim2real.g1 import bus
 from pfmhr_sim2real.g1.link import run_link
 
 
-def _link(program: Program, report: Path | None, domain: int, socket: Path, simulated: bool) -> None:
-    run_link(program, report, bus.LOOPBACK, domain, socket, simulated, stop_on_signals())
+def _link(entry: Entry, domain: int, socket: Path, simulated: bool) -> None:
+    run_link([entry], False, bus.LOOPBACK, domain, socket, simulated, stop_on_signals())
 
 
 def _controller(program: Program, socket: Path, bag_path: Path, simulated: bool, news: Connection) -> None:
     stopping, messages, last, steps = stop_on_signals(), bag_messages(), None, 0
 
-    def on_step(question: Question, command: Command) -> None:
+    def on_step(question: Question, command: Command, name: str) -> None:
         nonlocal last, steps
-        step, now = messages.step(*question[:2], command), (command.mode, command.fault or question.notice.caution)
+        step, now = (
+            messages.step(*question[:2], command, name),
+            (command.mode, command.fault or question.notice.caution),
+        )
         if now != last or steps % CONTROL_HZ == 0:
             step = step | {"/diagnostics": messages.diagnostics(question.stamp_ns, "policy", server.status())}
             news.send(now)
@@ -42,7 +46,7 @@ def _controller(program: Program, socket: Path, bag_path: Path, simulated: bool,
         if line.startswith("fault: "):
             news.send((Mode.FAULT, line))
 
-    reference, server = encode(messages.reference(program.reference)), Server(socket, on_step, log)
+    reference, server = encode(messages.reference(program.reference, program.name)), Server(socket, on_step, log)
     server.load(program)
     with BagWriter(bag_path) as bag:
         if not simulated:
@@ -53,13 +57,11 @@ def _controller(program: Program, socket: Path, bag_path: Path, simulated: bool,
 
 
 class Stack:
-    def __init__(
-        self, program: Program, report: Path | None, domain: int, socket: Path, bag: Path, simulated: bool
-    ) -> None:
+    def __init__(self, entry: Entry, domain: int, socket: Path, bag: Path, simulated: bool) -> None:
         context = multiprocessing.get_context("spawn")
         self._news, sender = context.Pipe(duplex=False)
-        self.link = context.Process(target=_link, args=(program, report, domain, socket, simulated))
-        self.controller = context.Process(target=_controller, args=(program, socket, bag, simulated, sender))
+        self.link = context.Process(target=_link, args=(entry, domain, socket, simulated))
+        self.controller = context.Process(target=_controller, args=(entry.program(), socket, bag, simulated, sender))
         self.link.start()
         self.controller.start()
         self._sender = sender  # kept open, so that the pipe has no end when the controller is killed

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from pfmhr import CONTROL_DT
-from pfmhr.errors import InputError
 from pfmhr.files import write_atomic
 from pfmhr.flight import Flight, load_flight
 from pfmhr.prior.file import Prior
@@ -26,18 +25,18 @@ def _figures(flight: Flight, name: str) -> Array:
 def write_flight_report(bag: Path, prior: Prior) -> Path:
     """It goes beside the bag, with the same name."""
     flight = load_flight(bag)
-    if flight.reference is None:
-        raise InputError(f"{bag} has no clip on /reference, so there is nothing to compare the robot with.")
-    rows = np.flatnonzero((flight.frames >= 0) & (flight.frames < len(flight.reference)))
-    frames, monitor, events = flight.frames[rows], Monitor(Scorer(prior), flight.reference), []
+    scorer, events, calibrated = Scorer(prior), [], False
     error, percentile = np.full((2, len(flight.frames)), np.nan)
-    error[rows] = np.sqrt(np.square(flight.joint_pos[rows] - flight.reference.joint_pos[frames]).mean(axis=1))
-    if len(rows):
-        readout = monitor.feed(rows * CONTROL_DT, frames, flight.joint_pos[rows])
-        percentile[rows] = readout.percentile
-        for event in readout.events:  # from the clip's frames to the page's
-            start = round(event.time / CONTROL_DT)
-            events.append(replace(event, frame=start, end_frame=start + event.end_frame - event.frame))
+    for entry, reference in flight.references.items():
+        rows = np.flatnonzero((flight.entries == entry) & (flight.frames >= 0) & (flight.frames < len(reference)))
+        frames, monitor = flight.frames[rows], Monitor(scorer, reference)
+        error[rows] = np.sqrt(np.square(flight.joint_pos[rows] - reference.joint_pos[frames]).mean(axis=1))
+        if len(rows):
+            readout = monitor.feed(rows * CONTROL_DT, frames, flight.joint_pos[rows])
+            percentile[rows], calibrated = readout.percentile, calibrated or monitor.calibration.usable
+            for event in readout.events:  # from the clip's frames to the page's
+                start = round(event.time / CONTROL_DT)
+                events.append(replace(event, frame=start, end_frame=start + event.end_frame - event.frame))
     variant = next((int(v) for v in _figures(flight, "variant") if v in g1.VARIANTS), g1.DEFAULT_VARIANT)
     tally, torque = TorqueTally(variant), flight.joint_torque[np.isfinite(flight.joint_torque).all(axis=1)]
     tally.add(torque, np.abs(torque))
@@ -58,9 +57,9 @@ def write_flight_report(bag: Path, prior: Prior) -> Path:
         },
         error=error,
         top_error=np.fmax.reduce(error, initial=0.1),
-        monitor=monitor,
+        calibrated=calibrated,
         percentile=percentile,
-        events=events,
+        events=sorted(events, key=lambda event: event.time),
         torques=tally.by_joint(),
     )
     write_atomic(out := bag.with_suffix(".html"), page.encode())

@@ -6,6 +6,7 @@ import jinja2
 import numpy as np
 
 from pfmhr import CONTROL_DT
+from pfmhr.prior.monitor import MonitorSettings
 from pfmhr_sim2real.report import charts
 
 
@@ -19,6 +20,10 @@ def render(template: str, frames: int, **values: Any) -> str:
         lstrip_blocks=True,
     )
     templates.globals.update(
-        dt=CONTROL_DT, box=charts, chart=lambda top: charts.Chart(frames, float(top)), lowest=np.fmin
+        dt=CONTROL_DT,
+        box=charts,
+        chart=lambda top: charts.Chart(frames, float(top)),
+        lowest=np.fmin,
+        low_percentile=MonitorSettings().low_percentile,
     )
     return templates.get_template(template).render(values)

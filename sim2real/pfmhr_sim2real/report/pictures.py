@@ -14,7 +14,7 @@ from pfmhr_sim2real.validation.trial import Trial
 _COUNT = 6
 _APART = 0.42
 _AZIMUTH, _ELEVATION = np.radians(40), np.radians(10)
-_SHAPES = [shape for shape in g1.SHAPES if shape.radius > g1.SOLE_RADIUS]
+SHAPES = [shape for shape in g1.SHAPES if shape.radius > g1.SOLE_RADIUS]
 
 
 class Stroke(NamedTuple):
@@ -33,12 +33,16 @@ class Picture(NamedTuple):
     robot: list[Stroke]
 
 
+def capsule_ends(bodies: BodyPoses) -> Array:
+    """(frames, shapes, 2, 3)"""
+    return np.stack([bodies.points(shape.body, (shape.start, shape.end)) for shape in SHAPES], axis=1)
+
+
 def _strokes(bodies: BodyPoses, camera: Array, sideways: float) -> list[Stroke]:
     """One pose's capsules, from the farthest to the nearest."""
-    ends = np.array([bodies.points(shape.body, (shape.start, shape.end))[0] for shape in _SHAPES])
-    seen = (ends - bodies.pos[0, 0] * (1, 1, 0)) @ camera.T + (0, sideways, 0)
+    seen = (capsule_ends(bodies)[0] - bodies.pos[0, 0] * (1, 1, 0)) @ camera.T + (0, sideways, 0)
     order = np.argsort(seen[..., 0].mean(axis=1))
-    return [Stroke(*seen[i, :, 1:].round(3).ravel(), 2 * _SHAPES[i].radius) for i in order]  # type: ignore[call-arg]
+    return [Stroke(*seen[i, :, 1:].round(3).ravel(), 2 * SHAPES[i].radius) for i in order]  # type: ignore[call-arg]
 
 
 def _frames(trial: Trial, reference: Reference) -> list[int]:

@@ -53,14 +53,14 @@ def _page(summary: Summary, data: dict[str, Any], monitor: Monitor, readout: Rea
         max_body_error=MAX_BODY_ERROR,
         worst=worst,
         pictures=pictures(worst, summary.case.program.reference),
-        monitor=monitor,
+        calibrated=monitor.calibration.usable,
         percentile=readout.percentile,
     )
 
 
 def report_folder(case: Case, out: Path | None) -> Path:
     """Create the folder now, so that a bad path is found before the trials and not after them."""
-    out = out or default_folder(case.program.policy)
+    out = out or default_folder(case.program)
     out.mkdir(parents=True, exist_ok=True)
     return out
 

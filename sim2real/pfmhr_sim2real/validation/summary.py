@@ -83,12 +83,14 @@ class Summary:
             "entry": HandOver("Entry from standing"),
             "return": HandOver("Return to standing"),
             "abort": HandOver("Return after an abort"),
+            "resumption": HandOver("Going on after a pause"),
         }
 
     def add_session(self, session: Session) -> None:
         self.steps += session.steps
         self.hand_overs["entry"].add(session.entry)
         self.hand_overs["abort"].add(session.hand_back)
+        self.hand_overs["resumption"].add(session.resumption)
 
     def add(self, trial: Trial) -> None:
         steps, errors = len(trial), np.array([trial.joint_error, trial.body_error])

@@ -17,7 +17,7 @@ from pfmhr_sim2real.validation.case import Case
 from pfmhr_sim2real.validation.judge import Failure, Judge
 from pfmhr_sim2real.validation.rig import Driver, Rig, turned
 
-STAND_STEPS = 3 * CONTROL_HZ
+STAND_STEPS, RESUME_STEPS = 3 * CONTROL_HZ, 2 * CONTROL_HZ
 MAX_STANDING_SAG, MAX_STANDING_TILT, MAX_STANDING_DRIFT = 0.1, 0.4, 1.0
 _STRETCH = 50
 """Steps simulated between two looks by the judge. A trial still ends at its first bad frame."""
@@ -48,40 +48,44 @@ class Trial:
 
 
 class Session(NamedTuple):
-    """From standing into the clip, and back after an abort. Outcomes are as in `Trial.hand_back`."""
+    """From standing into the clip, out of it early, and back in. Outcomes are as in `Trial.hand_back`."""
 
     entry: str
     hand_back: str | None
+    resumption: str | None
     steps: int
 
 
-def _follow(case: Case, index: int, rig: Rig, heading: float, shift: Array, abort: int | None = None) -> Trial:
-    """Judge the clip that has just begun, which `heading` and then `shift` place in the simulator's world."""
-    robot, frames = rig.robot, len(case.program.reference)
-    judge, poses = Judge(case.program.reference, case.program.policy.spec.anchor), np.empty((frames, 7 + g1.NUM_JOINTS))
-    measured, targets, torque, peak = (np.zeros((frames, g1.NUM_JOINTS)) for _ in range(4))
-    joint_error, body_error = np.empty(frames), np.empty(frames)
-    failure, aborted = None, False
+def _follow(case: Case, index: int, rig: Rig, heading: float, shift: Array, pause: int | None = None) -> Trial:
+    """Judge the clip that has just begun, which `heading` and then `shift` place in the simulator's world.
+
+    Rows and `pause` count from the frame at which it has begun.
+    """
+    robot, reference, begun = rig.robot, case.program.reference, max(rig.command.frame, 0)
+    judge, frames = Judge(reference, case.program.policy.spec.anchor), len(reference) - begun
+    poses, (joint_error, body_error) = np.empty((frames, 7 + g1.NUM_JOINTS)), np.empty((2, frames))
+    measured, targets, torque, peak = np.zeros((4, frames, g1.NUM_JOINTS))
+    failure, paused = None, False
     for first in range(0, frames, _STRETCH):
-        for frame in range(first, min(first + _STRETCH, frames)):
-            poses[frame], measured[frame] = robot.true_pose(), rig.state.joint_pos
-            targets[frame], torque[frame] = rig.command.target, rig.state.joint_torque
+        for row in range(first, min(first + _STRETCH, frames)):
+            poses[row], measured[row] = robot.true_pose(), rig.state.joint_pos
+            targets[row], torque[row] = rig.command.target, rig.state.joint_torque
             if rig.alarm or rig.command.mode is not Mode.TRACKING:
-                aborted = not rig.alarm and rig.command.mode is Mode.STANDING and abort is not None and frame > abort
-                failure = None if aborted else Failure(frame, "guard", rig.alarm or "the clip was stopped")
+                paused = not rig.alarm and rig.command.mode is Mode.STANDING and pause is not None and row > pause
+                failure = None if paused else Failure(begun + row, "guard", rig.alarm or "the clip was stopped")
                 break
-            rig.step(Request.BALANCE if frame == abort else Request.NONE)
-            peak[frame] = robot.peak_torque
-        done = slice(first, frame + 1)
+            rig.step(Request.PAUSE if row == pause else Request.NONE)
+            peak[row] = robot.peak_torque
+        done = slice(first, row + 1)
         poses[done, :3] -= shift
         poses[done] = turned(poses[done], -heading)
-        joint_error[done], body_error[done], lost = judge(first, poses[done])
+        joint_error[done], body_error[done], lost = judge(begun + first, poses[done])
         failure = lost or failure
         if robot.diverged:
-            failure = Failure((failure or Failure(frame, "", "")).frame, "diverged", "the simulation diverged")
-        if failure or aborted:
+            failure = Failure(failure.frame if failure else begun + row, "diverged", "the simulation diverged")
+        if failure or paused or (begun and row >= RESUME_STEPS - 1):
             break
-    steps = (failure.frame if failure else frame) + 1
+    steps = (failure.frame - begun if failure else row) + 1
     rows = (joint_error, body_error, poses, measured, targets, torque, peak)
     return Trial(index, rig.heading, rig.physique, failure, *(array[:steps] for array in rows))
 
@@ -109,22 +113,26 @@ def run_trial(case: Case, index: int, driver: Driver | None = None) -> Trial:
     return replace(trial, hand_back=_stand(rig, STAND_STEPS), steps_after=rig.steps - len(trial))
 
 
-def run_session(case: Case, index: int, driver: Driver | None = None) -> Session:
-    """As an operator would: stand, play the clip, and abort it. The sessions' aborts are spread over the clip."""
-    rig, reference = Rig(case, index, Request.PLACED_STANDING, driver), case.program.reference
-    if problem := _stand(rig, REST_STEPS):
-        return Session(problem, None, rig.steps)
+def _play(case: Case, index: int, rig: Rig, pause: int | None = None) -> tuple[str, int]:
+    """Start the clip from standing. Returns what went wrong, and the number of frames played."""
     rig.step(Request.PLAY)
     while rig.command.mode is Mode.ENTERING:
         rig.step()
     pose, anchor = rig.robot.true_pose()[None], g1.BODY_NAMES.index(case.program.policy.spec.anchor)
-    (pos, rot), (ref_pos, ref_rot) = (
-        (part[0, anchor] for part in bodies)
-        for bodies in (body_poses(pose[:, :3], pose[:, 3:7], pose[:, 7:]), reference.bodies)
-    )
+    pos, rot = (part[0, anchor] for part in body_poses(pose[:, :3], pose[:, 3:7], pose[:, 7:]))
+    ref_pos, ref_rot = (part[max(rig.command.frame, 0), anchor] for part in case.program.reference.bodies)
     heading = float(rotations.heading_offset(rot, ref_rot))
     shift = (pos - rotations.to_matrix(rotations.about_z(heading)) @ ref_pos) * (1, 1, 0)
-    abort = int(len(reference) * (index + rig.rng.uniform()) / case.profile.trials)
-    if failure := _follow(case, index, rig, heading, shift, abort).failure:
-        return Session(f"{failure.detail} at {failure.frame / CONTROL_HZ:.1f} s", None, rig.steps)
-    return Session("", _stand(rig, STAND_STEPS), rig.steps)
+    trial = _follow(case, index, rig, heading, shift, pause)
+    return f"{trial.failure.detail} at {trial.failure.frame / CONTROL_HZ:.1f} s" if trial.failure else "", len(trial)
+
+
+def run_session(case: Case, index: int, driver: Driver | None = None) -> Session:
+    """As an operator would: stand, play, pause and go on. The sessions' pauses are spread over the clip."""
+    rig, frames = Rig(case, index, Request.PLACED_STANDING, driver), len(case.program.reference)
+    if entry := _stand(rig, REST_STEPS):
+        return Session(entry, None, None, rig.steps)
+    entry, played = _play(case, index, rig, int(frames * (index + rig.rng.uniform()) / case.profile.trials))
+    hand_back = None if entry else _stand(rig, STAND_STEPS)
+    resumption = _play(case, index, rig)[0] if hand_back == "" and played < frames else None
+    return Session(entry, hand_back, resumption, rig.steps)

@@ -101,9 +101,9 @@ PENALTIES: dict[str, Callable[[Step], Tensor]] = {
 }
 
 
-def lost(step: Step, give_up: dict[str, float]) -> Tensor:
+def lost(step: Step, give_up: dict[str, float], wrists: bool) -> Tensor:
     """The anchor, an ankle or a wrist is far from its height, the anchor from its tilt, or an error past its bound."""
-    heights = step.body_offsets[:, [ANCHOR, *EXTREMITIES], 2].abs().amax(1)
+    heights = step.body_offsets[:, [ANCHOR, *(EXTREMITIES if wrists else FEET)], 2].abs().amax(1)
     tilt = (step.robot.body_rot[:, ANCHOR, 2, 2] - step.ref.body_rot[:, ANCHOR, 2, 2]).abs()
     failed = (heights > trial_rule.MAX_HEIGHT_ERROR) | (tilt > trial_rule.MAX_TILT_ERROR)
     for name, bound in give_up.items():

@@ -104,7 +104,7 @@ class TrackingTask:
         reward = (factor * sum(tracking.values()) + sum(penalties.values())) * CONTROL_DT
         diverged = robot.diverged | ~reward.isfinite()
         reward = reward.masked_fill(diverged, 0.0)
-        failed = rewards.lost(step, self.settings.give_up) | diverged
+        failed = rewards.lost(step, self.settings.give_up, self.settings.watch_wrists) | diverged
         over = (self.frame == self.library.last[self.frame]) | (self._age >= self.settings.episode_seconds * CONTROL_HZ)
         self.sampler.record(self.frame, failed)
         logged = {"reward": reward, "failures": failed, "diverged": diverged, "pgs_factor": factor}

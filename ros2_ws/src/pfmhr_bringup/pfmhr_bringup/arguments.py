@@ -24,7 +24,7 @@ _COMMON = {
 }
 ARGUMENTS = {
     "sim2sim": {
-        "policy": Argument(Path, "", "A policy's ONNX file instead of the bundled one."),
+        "policy": Argument(Path, "", "A policy's ONNX file instead of the bundled one, or a playlist."),
         "model": Argument(Path, "", "An MJCF of the G1 instead of the built-in model."),
         "variant": Argument(int, "", "The robot's mode_machine."),
         "nominal": Argument(bool, "false", "One trial with no randomisation or noise."),
@@ -37,10 +37,11 @@ ARGUMENTS = {
         **_COMMON,
     },
     "real_robot": {
-        "policy": Argument(Path, "", "Required: the policy's ONNX file."),
+        "policy": Argument(Path, "", "Required: the policy's ONNX file, or a playlist."),
         "interface": Argument(str, "", "Required: the robot's network interface, or lo for the emulator."),
         "report": Argument(Path, "", "The report with the PASS, if it is not where it was written."),
         "domain": Argument(int, "", "The robot's DDS domain: 0, or 1 on lo."),
+        "live": Argument(bool, "false", "Allow entries that follow a live reference."),
         "record": Argument(bool, "true", "Run the flight recorder."),
         "out": Argument(Path, "out/flights", "Folder for the recording and the monitor's events."),
         "simulated_clock": Argument(bool, "false", "Run in lockstep with the emulator. Only on lo."),

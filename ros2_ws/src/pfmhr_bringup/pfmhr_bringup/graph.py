@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pfmhr.control.program import load_program
+from pfmhr.control.playlist import Entry, load_playlist
 from pfmhr.errors import InputError
-from pfmhr.policy.load import DEMO_POLICY, load_policy
+from pfmhr.policy.load import DEMO_POLICY
 from pfmhr.robot import description, g1
 from pfmhr_bringup.arguments import ARGUMENTS, Argument
-from pfmhr_sim2real.g1.gate import default_folder, open_gate
+from pfmhr_sim2real.g1.gate import default_folder, open_gates
 
 _SLOW_SILENCE = 15.0
 """On a simulated clock nodes share their cores with the physics, and may be silent for longer."""
@@ -49,6 +49,10 @@ def _some(values: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: values[name] for name in names if name in values}
 
 
+def _playlist(values: dict[str, Any]) -> list[Entry]:
+    return load_playlist(values["policy"], *map(values.get, ("motion", "fps", "standing", "report")))
+
+
 def _common(values: dict[str, Any], variant: int, policy: dict[str, Any], sim_time: bool) -> list[NodeSpec]:
     tree = {"robot_description": description.urdf(variant), "use_sim_time": sim_time}
     monitor = _some(values, "prior") | {"log": str(Path(values["out"]) / "events.jsonl")}
@@ -63,10 +67,11 @@ def _common(values: dict[str, Any], variant: int, policy: dict[str, Any], sim_ti
 def sim2sim(given: Mapping[str, str], socket: Path) -> list[NodeSpec]:
     """The nodes for launch arguments as the user typed them. A bad policy is refused before any starts."""
     values = _values("sim2sim", given, socket)
-    policy = load_policy(values.setdefault("policy", str(DEMO_POLICY)))
-    values.setdefault("out", str(default_folder(policy).absolute()))
+    values.setdefault("policy", str(DEMO_POLICY))
+    first = _playlist(values)[0].program()
+    values.setdefault("out", str(default_folder(first).absolute()))
     simulator = _some(values, *values.keys() - {"monitor", "discovery"}) | {"await_monitor": values["monitor"]}
-    variant = values.get("variant") or policy.spec.variant or g1.DEFAULT_VARIANT
+    variant = values.get("variant") or first.policy.spec.variant or g1.DEFAULT_VARIANT
     return [
         NodeSpec("pfmhr_bringup", "simulator", simulator, essential=True),
         *_common(values, variant, {"silence": _SLOW_SILENCE}, sim_time=True),
@@ -79,13 +84,14 @@ def real_robot(given: Mapping[str, str], socket: Path) -> list[NodeSpec]:
     for name in ("policy", "interface"):
         if name not in values:
             raise InputError(f"give {name}:=. {ARGUMENTS['real_robot'][name].meaning}")
-    program = load_program(values["policy"], values.get("motion"), values.get("fps"), values.get("standing"))
-    variant = open_gate(program, Path(values["report"]) if "report" in values else None)
+    variant = open_gates(_playlist(values), values["live"])
     options = _some(values, "motion", "fps", "standing", "report", "interface", "domain", "socket")
     link = ["g1", "link", values["policy"], *(f"--{name}={value}" for name, value in options.items())]
     simulated = values["simulated_clock"]
     return [
-        NodeSpec("pfmhr_bringup", "link", {}, True, (*link, *["--simulated-clock"] * simulated)),
+        NodeSpec(
+            "pfmhr_bringup", "link", {}, True, (*link, *["--simulated-clock"] * simulated, *["--live"] * values["live"])
+        ),
         *_common(values, variant, {"silence": _SLOW_SILENCE} if simulated else {"urgent": True}, sim_time=False),
         *[NodeSpec("pfmhr_policy", "recorder", _some(values, "out"))] * values["record"],
     ]

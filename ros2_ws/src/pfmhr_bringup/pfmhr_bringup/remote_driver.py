@@ -15,8 +15,10 @@ from pfmhr_policy.base import Interrupted, PfmhrNode
 class RemoteDriver:
     """In lockstep the robot waits for each command. In real time it goes on under the last one."""
 
-    def __init__(self, node: PfmhrNode, policy: Channel, identity: bytes, realtime: bool, patience: float) -> None:
-        self._node, self._policy, self._identity = node, policy, identity
+    def __init__(
+        self, node: PfmhrNode, policy: Channel, identities: set[bytes], realtime: bool, patience: float
+    ) -> None:
+        self._node, self._policy, self._identities = node, policy, identities
         self._realtime, self._patience = realtime, patience
         self._clock, self._time = node.create_publisher(Clock, "/clock", 10), Clock()
         self._stamp_ns, self._due, self._last_step = 0, 0.0, 0.0
@@ -37,7 +39,7 @@ class RemoteDriver:
             self._node.spin_once(0.0)
 
     def _accept(self, reply: Reply) -> Command:
-        if reply.identity != self._identity:
+        if reply.identity not in self._identities:
             raise ConnectionError("it runs another policy or clip than the one being judged")
         return reply.command
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 
 from pfmhr import CONTROL_DT, channel
-from pfmhr.control.program import load_program
 from pfmhr.control.signals import DAMPED, Request
 from pfmhr.errors import InputError
 from pfmhr.prior.file import load_prior
@@ -35,8 +34,10 @@ class SimulatorNode(PfmhrNode):
             setting("trials", 0, "Number of trials; 0 for the profile's.") or None,
             None if delay_ms == -1 else delay_ms,
         )
+        programs = [entry.program() for entry in self.playlist()]
+        self._identities = {program.identity for program in programs}
         case = make_case(
-            load_program(self.policy_setting(), *self.clip_settings(), self.standing_setting()),
+            programs[0],
             model=setting("model", "", "An MJCF of the G1; the built-in model if empty."),
             profile=profile,
             seed=setting("seed", 0, "Seed of the trials."),
@@ -49,6 +50,7 @@ class SimulatorNode(PfmhrNode):
         self._socket = Path(setting("socket", str(channel.DEFAULT_PATH), "Where to listen for the policy node."))
         self._realtime = setting("realtime", False, "Keep to the wall clock instead of running in lockstep.")
         self._autostart = setting("autostart", True, "Run the trials. If false, stand and obey the services.")
+        self._autostart &= len(programs) == 1 and not programs[0].live
         self._patience = setting("patience", 120.0, "Seconds to wait for another node.", (0.1, 3600))
         self._awaited = {"policy"}
         if setting("await_monitor", False, "Begin only when the monitor is ready."):
@@ -87,7 +89,8 @@ class SimulatorNode(PfmhrNode):
                 break
         for index in range(trials * summary.wants_sessions):
             summary.add_session(session := run_session(case, index, driver))
-            log(f"from standing, {index + 1} of {trials}: {session.entry or session.hand_back or 'ok'}")
+            outcome = session.entry or session.hand_back or session.resumption or "ok"
+            log(f"from standing, {index + 1} of {trials}: {outcome}")
         if not driver.gone:
             driver.finish()
         if driver.wall_seconds:
@@ -110,8 +113,7 @@ class SimulatorNode(PfmhrNode):
                 contextlib.closing(channel.Listener(self._socket)) as listener,
                 contextlib.closing(self._await_graph(listener)) as policy,
             ):
-                identity = self._summary.case.program.identity
-                driver = RemoteDriver(self, policy, identity, self._realtime, self._patience)
+                driver = RemoteDriver(self, policy, self._identities, self._realtime, self._patience)
                 return self._run_trials(driver) if self._autostart else self._stand_by(driver)
         except Interrupted:
             self.get_logger().info("interrupted, so there is no verdict")

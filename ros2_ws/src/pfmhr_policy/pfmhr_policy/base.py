@@ -14,6 +14,7 @@ from rclpy.logging import get_logger
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from pfmhr.control.playlist import Entry, load_playlist
 from pfmhr.errors import InputError
 from pfmhr.realtime import stop_on_signals
 from pfmhr.telemetry import Level, Status
@@ -55,18 +56,13 @@ class PfmhrNode(Node):
             within = f" from {limits[0]} to {limits[1]}" if limits else ""
             raise InputError(f"parameter '{name}' must be a {type(default).__name__}{within}. {meaning}") from None
 
-    def policy_setting(self) -> str:
-        if path := self.setting("policy", "", "Path of the policy's ONNX file."):
-            return path
-        raise InputError("parameter 'policy' is not set. Give the path of an ONNX file.")
-
-    def standing_setting(self) -> str:
-        return self.setting("standing", "", "The standing policy; the bundled one if empty.")
-
-    def clip_settings(self) -> tuple[str | None, float | None]:
+    def playlist(self) -> list[Entry]:
+        """Declare the parameters that say what is played, and read the policies."""
+        if not (path := self.setting("policy", "", "Path of the policy's ONNX file, or of a playlist.")):
+            raise InputError("parameter 'policy' is not set. Give the path of an ONNX file.")
         motion = self.setting("motion", "", "A clip to follow instead of the policy's own.")
         fps = self.setting("fps", 0.0, "The clip's frame rate, if its file does not store it.")
-        return motion or None, fps or None
+        return load_playlist(path, motion, fps or None, self.setting("standing", "", "Another standing policy."))
 
     def status(self) -> Status:
         return Status(Level.OK, "running", {})

@@ -4,16 +4,19 @@ from array import array
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Imu, JointState, TimeReference
 from std_msgs.msg import Float64
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from pfmhr.control.playlist import MAX_ENTRIES
 from pfmhr.telemetry import TOPICS, Messages
 
 STREAM = QoSProfile(depth=250)
 """Reliable, so that any subscriber matches; keep-last, so that a slow one never blocks the publisher."""
-_LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_LATCHED = QoSProfile(depth=MAX_ENTRIES, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_NEWEST = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
+"""It matches any publisher."""
 _CLASSES = {
     kind.__name__: kind
     for kind in (
@@ -32,7 +35,7 @@ def kind(topic: str) -> Any:
 
 
 def qos(topic: str) -> QoSProfile:
-    return _LATCHED if topic == "reference" else STREAM
+    return {"reference": _LATCHED, "live_reference": _NEWEST}.get(topic, STREAM)
 
 
 def builder() -> Messages:

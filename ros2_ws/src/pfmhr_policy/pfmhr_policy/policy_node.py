@@ -1,5 +1,6 @@
 """The policy node: answers each state from the robot's socket with the controller's command."""
 
+import contextlib
 import queue
 import threading
 import time
@@ -13,11 +14,9 @@ from trajectory_msgs.msg import JointTrajectory
 
 from pfmhr import channel, telemetry
 from pfmhr.channel import Question
-from pfmhr.control.controller import Refused
-from pfmhr.control.program import Program, load_standing
-from pfmhr.control.signals import Command
+from pfmhr.control.signals import Command, Refused, Request
 from pfmhr.errors import InputError
-from pfmhr.policy.load import load_policy
+from pfmhr.motion.clip import Reference
 from pfmhr.realtime import hurry
 from pfmhr.server import Server
 from pfmhr.telemetry import Level, Status
@@ -30,11 +29,12 @@ class PolicyNode(PfmhrNode):
 
     def __init__(self, stopping: threading.Event) -> None:
         super().__init__("policy", stopping)
-        self._policy, self._standing = load_policy(self.policy_setting()), load_standing(self.standing_setting())
+        self._entries = self.playlist()
+        self._clips: dict[str, Reference] = {}
         socket = Path(self.setting("socket", str(channel.DEFAULT_PATH), "The link's or the simulator's socket."))
         self._urgent = self.setting("urgent", False, "Give the control thread real-time priority, where allowed.")
         self._silence = self.setting("silence", 3.0, "Seconds after which a silent node is lost.", (1.5, 3600))
-        self._outbox: queue.Queue[tuple[Question, Command] | str] = queue.Queue(10 * messages.STREAM.depth)
+        self._outbox: queue.Queue[tuple[Question, Command, str] | str] = queue.Queue(10 * messages.STREAM.depth)
         self._server = server = Server(socket, lambda *step: self._post(step), self._post)
         self._outlets = {topic: self.publisher(topic) for topic in telemetry.STEP_TOPICS}
         self._heard: dict[str, float] = {}
@@ -43,21 +43,44 @@ class PolicyNode(PfmhrNode):
         self.subscribe("reference", self._on_reference)
         self.subscribe("/diagnostics", self._on_diagnostics)
         self.create_timer(0.5, self._miss_nodes)
-        for name, action in (("start", server.play), ("stop", server.abort), ("damp", server.damp)):
+        if any(entry.live for entry in self._entries):
+            self.subscribe("live_reference", self._on_live_reference)
+        services: dict[str, Callable[[], None]] = {
+            "start": server.play,
+            "pause": partial(server.leave, Request.PAUSE),
+            "stop": partial(server.leave, Request.BALANCE),
+            "damp": server.damp,
+            **{f"play/{entry.name}": partial(server.switch, entry.name) for entry in self._entries},
+        }
+        for name, action in services.items():
             self.create_service(Trigger, f"~/{name}", partial(self._serve, action))
+        self._load_if_complete()
 
-    def _post(self, item: tuple[Question, Command] | str) -> None:
+    def _post(self, item: tuple[Question, Command, str] | str) -> None:
         if not self._outbox.full():
             self._outbox.put(item)
 
+    def _load_if_complete(self) -> None:
+        if all(entry.live or entry.name in self._clips for entry in self._entries):
+            self._server.load(*(entry.program(self._clips.get(entry.name)) for entry in self._entries))
+            self.get_logger().info(f"ready: {', '.join(entry.name for entry in self._entries)}")
+
     def _on_reference(self, message: JointTrajectory) -> None:
         try:
-            reference = telemetry.to_reference(message)
-            self._server.load(Program(self._policy, reference, self._standing))
+            if message.header.frame_id not in [entry.name for entry in self._entries]:
+                raise InputError("its frame_id names no entry of the playlist")
+            self._clips[message.header.frame_id] = telemetry.to_reference(message)
+            self._load_if_complete()
         except (InputError, Refused) as error:
             self.get_logger().error(f"ignored a reference: {error}")
-        else:
-            self.get_logger().info(f"ready: {self._policy.path.name} with a clip of {len(reference)} frames")
+
+    def _on_live_reference(self, message: JointTrajectory) -> None:
+        try:
+            with contextlib.suppress(Refused):  # nothing could follow it yet
+                self._server.stream(telemetry.nanoseconds(message.header.stamp), telemetry.to_reference(message))
+        except InputError as error:
+            self._server.drop_stream()
+            self.get_logger().error(f"dropped the live reference: {error}", throttle_duration_sec=1.0)
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
         for status in message.status:
@@ -100,8 +123,8 @@ class PolicyNode(PfmhrNode):
                 self.get_logger().info(item)
                 self.publish_status()
                 continue
-            question, command = item
-            for topic, message in self.messages.step(question.stamp_ns, question.state, command).items():
+            question, command, entry = item
+            for topic, message in self.messages.step(question.stamp_ns, question.state, command, entry).items():
                 self._outlets[topic].publish(message)
 
     def run(self) -> int:

@@ -1,8 +1,7 @@
-"""The motion streamer: sends the policy node and the monitor the whole clip, once."""
+"""The motion streamer: sends the policy node and the monitor each clip of the playlist, whole and once."""
 
 import threading
 
-from pfmhr.policy.load import load_policy
 from pfmhr.telemetry import Level, Status
 from pfmhr_policy.base import PfmhrNode, run_node
 
@@ -10,13 +9,14 @@ from pfmhr_policy.base import PfmhrNode, run_node
 class StreamerNode(PfmhrNode):
     def __init__(self, stopping: threading.Event) -> None:
         super().__init__("streamer", stopping)
-        self._reference = load_policy(self.policy_setting()).reference(*self.clip_settings())
-        self.publisher("reference").publish(self.messages.reference(self._reference))
-        self.get_logger().info(f"published a clip of {len(self._reference)} frames")
+        self._clips = {entry.name: entry.program().reference for entry in self.playlist() if not entry.live}
+        publisher = self.publisher("reference")
+        for name, clip in self._clips.items():
+            publisher.publish(self.messages.reference(clip, name))
+            self.get_logger().info(f"published {name}: {len(clip)} frames")
 
     def status(self) -> Status:
-        values = {"frames": len(self._reference), "motion_sha256": self._reference.sha256}
-        return Status(Level.OK, "clip published", values)
+        return Status(Level.OK, "clips published", {name: clip.sha256 for name, clip in self._clips.items()})
 
 
 def main() -> None:

@@ -34,7 +34,9 @@ class MonitorNode(PfmhrNode):
             self.setting("noise_floor", usual.noise_floor, "Shorter steps, in rad, are not scored.", (1e-6, 1)),
         )
         self._log = self.setting("log", "", "A file to which events are appended as JSON lines.")
+        self._monitors: dict[str, Monitor] = {}
         self._monitor: Monitor | None = None
+        """That of the entry that was last played or heard of."""
         self._poses: dict[int, JointState] = {}
         self._playheads: dict[int, TimeReference] = {}
         self._scored = self._events = 0
@@ -49,6 +51,7 @@ class MonitorNode(PfmhrNode):
     def _on_reference(self, message: JointTrajectory) -> None:
         try:
             self._monitor = Monitor(self._scorer, telemetry.to_reference(message), self._settings)
+            self._monitors[message.header.frame_id] = self._monitor
         except InputError as error:
             self.get_logger().error(f"ignored a reference: {error}")
         self.publish_status()
@@ -63,8 +66,9 @@ class MonitorNode(PfmhrNode):
             del waiting[next(iter(waiting))]
 
     def _score(self, stamp_ns: int, pose: JointState, playhead: TimeReference) -> None:
-        if self._monitor is None or playhead.source != "tracking":
+        if playhead.header.frame_id not in self._monitors or playhead.source != "tracking":
             return
+        self._monitor = self._monitors[playhead.header.frame_id]
         try:
             joint_pos = np.array(pose.position)[telemetry.columns(pose.name, g1.JOINT_NAMES)]
         except (InputError, IndexError):
@@ -77,18 +81,18 @@ class MonitorNode(PfmhrNode):
             self._score_out.publish(Float64(data=float(readout.pgs[0])))
             self._percentile_out.publish(Float64(data=float(readout.percentile[0])))
         for event in readout.events:
-            self._report(stamp_ns, event)
+            self._report(stamp_ns, event, playhead.header.frame_id)
 
-    def _report(self, stamp_ns: int, event: Event) -> None:
+    def _report(self, stamp_ns: int, event: Event, entry: str) -> None:
         self._events += 1
         self.get_logger().warning(str(event))
-        values = asdict(event) | {"joints": ",".join(event.joints)}
+        values = asdict(event) | {"joints": ",".join(event.joints), "entry": entry}
         self._event_out.publish(self.messages.diagnostics(stamp_ns, "event", Status(Level.WARN, str(event), values)))
         if self._log:
             try:
                 Path(self._log).parent.mkdir(parents=True, exist_ok=True)
                 with Path(self._log).open("a") as file:
-                    file.write(json.dumps({"format_version": 1} | asdict(event)) + "\n")
+                    file.write(json.dumps({"format_version": 1, "entry": entry} | asdict(event)) + "\n")
             except OSError as error:  # a full disk must not end the monitoring
                 self._log_error = f"cannot write {self._log}: {error.strerror}"
 

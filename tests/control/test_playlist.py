@@ -1,0 +1,191 @@
+"""Playlists and the live reference, on the simulated robot."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from helpers import csv_rows, cut, write_csv
+from pfmhr.control.controller import Controller
+from pfmhr.control.live import Window
+from pfmhr.control.playlist import load_playlist
+from pfmhr.control.program import load_program
+from pfmhr.control.signals import Mode, Request
+from pfmhr.errors import InputError
+from pfmhr.policy.load import DEMO_POLICY
+from pfmhr.robot import g1
+from pfmhr_cli.main import main
+from pfmhr_sim2real.g1.gate import open_gates
+from pfmhr_sim2real.validation.case import make_case
+from pfmhr_sim2real.validation.profile import NOMINAL
+from pfmhr_sim2real.validation.rig import Rig
+
+
+class Show:
+    def __init__(self, *programs):
+        self.controller = Controller(*programs)
+        self.rig = Rig(make_case(programs[0], profile=NOMINAL), 0, Request.PLACED_STANDING, self.controller)
+        self.played, self.publish = [], lambda: None
+        self.run(60)
+
+    def run(self, steps, request=Request.NONE, until=None):
+        for step in range(steps):
+            self.publish()
+            self.rig.step(Request.NONE if step else request)
+            assert not self.rig.alarm
+            if self.rig.command.mode is Mode.TRACKING:
+                self.played.append((self.controller.act.program.name, self.rig.command.frame))
+            if self.rig.command.mode is until:
+                return
+        assert until is None
+
+    def assert_stands(self):
+        self.run(150)
+        assert self.controller.mode is Mode.STANDING and self.rig.robot.true_pose()[2] > 0.7
+
+
+@pytest.fixture(scope="module")
+def program():
+    return load_program(DEMO_POLICY)
+
+
+def test_a_pause_waits_for_a_frame_to_stand_from_and_play_goes_on_from_there(program):
+    show = Show(program)
+    show.run(200, Request.PLAY)
+    show.run(500, Request.PAUSE, Mode.STANDING)
+    assert 300 < len(show.played) < 600
+    show.assert_stands()
+    show.run(900, Request.PLAY, Mode.STANDING)
+    assert [frame for _, frame in show.played] == list(range(len(program.reference)))
+
+
+def test_after_an_abort_or_a_new_choice_a_clip_starts_from_its_beginning(program):
+    show = Show(program, replace(program, name="other"))
+    for leave, then in (
+        (Request.BALANCE, Request.NONE),
+        (Request.PAUSE, Request.BALANCE),
+        (Request.PAUSE, Request.NEXT),
+    ):
+        show.run(30, Request.PLAY)
+        show.run(5, leave, Mode.STANDING)
+        show.run(100, then)
+    show.run(5, Request.PLAY)
+    assert [name for name, frame in show.played if frame == 0] == ["clip", "clip", "clip", "other"]
+
+
+def test_switching_passes_through_standing_and_an_abort_cancels_it(program):
+    show = Show(program, replace(program, name="other"))
+    show.run(30, Request.PLAY)
+    show.controller.switch("other")
+    show.run(5, until=Mode.STANDING)
+    show.run(200, until=Mode.TRACKING)
+    assert show.played[-1] == ("other", 0)
+    show.controller.switch("clip")
+    show.run(20, Request.BALANCE, Mode.STANDING)
+    show.assert_stands()
+
+
+@pytest.fixture
+def live(program, demo):
+    """A publisher that sends 100 ms of the demo before each step, from its frame `at`, which it advances."""
+    show = Show(replace(program, name="live", live=True))
+    show.at = 0
+
+    def publish():
+        show.controller.feed.add(Window.checked(show.rig.state.time, cut(demo, show.at, show.at + 6)))
+        show.at += 1
+
+    show.publish = publish
+    return show
+
+
+def test_a_live_reference_is_blended_in_and_followed(live, demo):
+    live.at = 65  # with an arm raised
+    live.run(2)
+    live.run(3, Request.PLAY, Mode.TRACKING)
+    assert live.controller.act.tracker.observed.ref_command[:29] == pytest.approx(g1.STANDING_POSE, abs=0.01)
+    live.run(330)
+    assert np.abs(live.rig.robot.true_pose()[7:] - demo.joint_pos[live.at]).mean() < 0.1
+    live.run(200, Request.BALANCE, Mode.STANDING)
+    live.assert_stands()
+
+
+@pytest.mark.parametrize("frame", [60, 190, 230, 320])
+@pytest.mark.parametrize("trouble", ["stale", "jumps"])
+def test_if_it_goes_stale_or_jumps_the_robot_stands(live, trouble, frame):
+    live.run(2)
+    live.run(frame, Request.PLAY)
+    if trouble == "stale":
+        live.publish = lambda: None
+    live.at = 600
+    live.run(7, until=Mode.STANDING)
+    assert trouble in live.controller.remarks[-1]
+    live.assert_stands()
+
+
+def test_it_is_not_started_when_old_absent_or_in_mid_stride(live, demo):
+    live.at = 200
+    live.run(2)
+    live.run(1, Request.PLAY)
+    live.publish = lambda: None
+    live.run(10)
+    live.controller.feed.add(Window.checked(live.rig.state.time - 1.0, cut(demo, 0, 20)))
+    live.run(1, Request.PLAY)
+    assert (
+        not live.played
+        and "standing still" in live.controller.remarks[0]
+        and "present time" in live.controller.remarks[1]
+    )
+
+
+def test_a_window_beyond_the_limits_is_refused(demo):
+    window = cut(demo, 0, 5)
+    for bad, words in (
+        (cut(demo, 0, 101), "101 points"),
+        (replace(window, joint_pos=window.joint_pos + np.eye(29)[5]), "left_ankle_roll_joint is outside"),
+        (replace(window, joint_vel=window.joint_vel + 20), "too fast"),
+        (replace(window, root_pos=100 * window.root_pos), "above the floor"),
+    ):
+        with pytest.raises(InputError, match=words):
+            Window.checked(0.0, bad)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "names with their values"),
+        ("entries: []", "needs 'entries'"),
+        ("format_version: 2", "later release"),
+        ("entries: {a: POLICY, a: POLICY}", "duplicate key"),
+        ("entries: {my dance: POLICY}", "ROS service"),
+        ("entries: {a: {policy: POLICY, moton: x}}", "'moton' is unknown"),
+        ("entries: {a: {policy: POLICY, live: true, motion: x}}", "'motion' does not"),
+        ("entries: {a: absent.onnx}", "entry 'a'.*does not exist"),
+    ],
+)
+def test_a_bad_playlist_is_refused_with_its_cause(tmp_path, text, words):
+    (tmp_path / "show.yaml").write_text(text.replace("POLICY", str(DEMO_POLICY)))
+    with pytest.raises(InputError, match=words):
+        load_playlist(tmp_path / "show.yaml")
+
+
+def test_each_entry_passes_the_gate_and_a_live_one_needs_asking_for_and_proof(passed, tmp_path, demo):
+    def gate(extra, live=False):
+        (tmp_path / "show.yaml").write_text(f"entries:\n  wave: {{policy: {DEMO_POLICY}, {wave}}}\n  {extra}")
+        return open_gates(load_playlist(tmp_path / "show.yaml"), live)
+
+    wave = f"motion: {passed['motion']}, fps: 50, report: {passed['report']}"
+    assert gate("") == 5
+    with pytest.raises(InputError, match="another clip"):
+        gate(f"whole: {{policy: {DEMO_POLICY}, report: {passed['report']}}}")
+    follower = f"follow: {{policy: {DEMO_POLICY}, live: true, fps: 50, report: proofs, proof: [clips]}}"
+    (tmp_path / "clips").mkdir()
+    for frames in (2, 3):
+        write_csv(tmp_path / f"clips/{frames}.csv", csv_rows(cut(demo, 0, frames)))
+    for live, words in ((False, "live:=true"), (True, "3 or more different clips")):
+        with pytest.raises(InputError, match=words):
+            gate(follower, live)
+    write_csv(tmp_path / "clips/4.csv", csv_rows(cut(demo, 0, 4)))
+    assert main(["validate", str(tmp_path / "show.yaml"), "--nominal", "--out", str(tmp_path / "proofs")]) == 0
+    with pytest.raises(InputError, match=r"not the default one.*--motion \S+2\.csv"):
+        gate(follower, live=True)
