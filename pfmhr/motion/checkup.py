@@ -38,7 +38,7 @@ def _where(flags: Array) -> str:
 def _worst(values: Array, limit: float, words: str, names: tuple[str, ...] = ()) -> str:
     """`values` has a row per frame, and a column per name if there are names."""
     table = values.reshape(len(values), -1)
-    if not (flags := (table > limit).any(axis=1)).any():
+    if not (flags := table.max(axis=1) > limit).any():
         return ""
     name = f"{names[table.max(axis=0).argmax()]} " if names else ""
     return f"{name}{words.format(table.max())}; {_where(flags)}"
@@ -88,7 +88,8 @@ def check_up(clip: Clip, variant: int) -> list[Finding]:
 def least_usual(clip: Clip, scorer: Scorer) -> list[str]:
     """The transitions with the lowest PGS, at least half a second apart."""
     joint_pos = clip.reference().joint_pos
-    scores, lines = scorer.transitions(joint_pos[:-1], joint_pos[1:]), []
+    scores = scorer.transitions(joint_pos[:-1], joint_pos[1:])
+    lines: list[str] = []
     left = scores.pgs.copy()
     while len(lines) < _UNUSUAL and not np.isnan(left).all():
         step = int(np.nanargmin(left))

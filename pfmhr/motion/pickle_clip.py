@@ -37,13 +37,14 @@ def _gmr(stored: dict[str, Any]) -> tuple[Array, Array, Array]:
 def read_pickle(content: bytes, hints: Hints) -> Clip:
     stored = safe_pickle.loads(content)
     keys = set(stored) if isinstance(stored, dict) else set()
+    quat_order = hints.quat
     if keys >= {"fps", "frames"}:
         frames = _table(stored, "frames", 6 + g1.NUM_JOINTS, 6)
         checks.check_frames(frames)
         root_pos, quat, joint_pos = frames[:, :3], rotations.from_rotvec(frames[:, 3:6]), frames[:, 6:]
         kind, quat_order = "MimicKit pickle", "wxyz"
     elif keys >= set(_GMR_KEYS):
-        (root_pos, quat, joint_pos), kind, quat_order = _gmr(stored), "GMR pickle", hints.quat
+        (root_pos, quat, joint_pos), kind = _gmr(stored), "GMR pickle"
     else:
         raise InputError(f"it is neither a GMR motion ({', '.join(_GMR_KEYS)}) nor a MimicKit one (fps, frames).")
     fps = safe_pickle.numbers(stored["fps"], "fps")

@@ -83,7 +83,8 @@ def loads(content: bytes) -> Any:
 
 def numbers(value: Any, name: str) -> Array:
     """As an array. A few bytes can hold a list of one list a million times over, so its size is taken first."""
-    sizes, inner = [], value
+    sizes: list[int] = []
+    inner = value
     while isinstance(inner, list | tuple) and inner and len(sizes) < 3:
         sizes.append(len(inner))
         inner = inner[0]

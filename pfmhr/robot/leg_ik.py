@@ -8,6 +8,8 @@ from pfmhr.robot.kinematics import LiveKinematics
 from pfmhr.rotations import Array
 
 _ITERATIONS = 25
+_KNEES, _BENT_KNEE = [3, 9], 0.4
+"""A knee is not straightened past this to reach a foot's place: near straight, it would snap."""
 _DAMPING = 1e-3 * np.eye(6)
 _WEIGHTS = np.array([1, 1, 1, 0.2, 0.2, 0.2])  # where an ankle is at its limit, position matters more
 
@@ -17,6 +19,8 @@ def place_feet(root_pos: Array, root_quat: Array, joint_pos: Array, foot_pos: Ar
     kinematics, solved = LiveKinematics(), joint_pos.copy()
     model, data = kinematics.model, kinematics.data
     for frame, q in enumerate(solved):
+        lower = g1.LOWER.copy()
+        lower[_KNEES] = np.minimum(q[_KNEES], _BENT_KNEE)
         for _ in range(_ITERATIONS):
             kinematics.update(root_quat[frame], q)
             pin.computeJointJacobians(model, data)
@@ -28,7 +32,7 @@ def place_feet(root_pos: Array, root_quat: Array, joint_pos: Array, foot_pos: Ar
                 jacobian = pin.getJointJacobian(model, data, foot + 1, pin.LOCAL_WORLD_ALIGNED)[:, 6:][:, leg]
                 jacobian = _WEIGHTS[:, None] * jacobian
                 step = np.linalg.solve(jacobian.T @ jacobian + _DAMPING, jacobian.T @ error)
-                q[leg] = np.clip(q[leg] + step, g1.LOWER[leg], g1.UPPER[leg])
+                q[leg] = np.clip(q[leg] + step, lower[leg], g1.UPPER[leg])
                 largest = max(largest, np.abs(step).max())
             if largest < 1e-5:
                 break

@@ -58,6 +58,15 @@ def test_a_warm_start_with_160_inputs_acts_as_the_one_with_154(make_env):
     assert actions[1] == pytest.approx(actions[0], abs=1e-4)
 
 
+def test_a_warm_start_keeps_the_scale_of_its_inputs(make_env):
+    load_weights(learner := Learner(make_env(), PFMHR.ppo), BUNDLED_TRACKER)
+    normalisers = learner.ppo.actor.obs_normalizer, learner.ppo.critic.obs_normalizer
+    before = [torch.cat([normaliser.mean, normaliser.std]) for normaliser in normalisers]
+    learner.iterate()
+    for normaliser, expected in zip(normalisers, before, strict=True):
+        assert torch.allclose(torch.cat([normaliser.mean, normaliser.std]), expected, atol=1e-5)
+
+
 def test_weights_of_other_networks_are_refused(make_env):
     with pytest.raises(InputError, match="--from-scratch"):
         load_weights(Learner(make_env(), replace(PFMHR.ppo, actor=(32,))), BUNDLED_TRACKER)

@@ -45,7 +45,7 @@ def test_gains_are_beyondmimics(shared_policy):
 def test_perfect_tracking_has_no_error(step):
     for name, error in rewards.TRACKING_ERRORS.items():
         assert error(step).numpy() == pytest.approx(0, abs=1e-5), name
-    assert not rewards.lost(step, PFMHR.task.give_up).any()
+    assert not rewards.lost(step, PFMHR.task.give_up, wrists=True).any()
 
 
 def test_body_terms_forgive_position_and_heading_while_anchor_terms_do_not(step):
@@ -61,7 +61,8 @@ def test_body_terms_forgive_position_and_heading_while_anchor_terms_do_not(step)
 
 def test_a_wrist_off_by_a_quarter_metre_ends_the_episode(step):
     step.robot.body_pos[:, 13, 2] += torch.tensor([0.0, 0.24, 0.26])
-    assert rewards.lost(step, {}).tolist() == [False, False, True]
+    assert rewards.lost(step, {}, wrists=True).tolist() == [False, False, True]
+    assert not rewards.lost(step, {}, wrists=False).any()
 
 
 @pytest.mark.parametrize("inputs", [154, 160])

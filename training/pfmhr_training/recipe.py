@@ -157,7 +157,7 @@ PFMHR = Recipe(
             "joint_position": (0.7, 0.25),
             "body_linear_velocity": (0.5, 1.0),
         },
-        penalties={"action_rate": 0.02, "joint_limits": 5.0, "contacts": 0.1},
+        penalties={"action_rate": 0.02, "joint_limits": 5.0, "contacts": 0.1, "pace": 5.0},
         give_up={"anchor_height": 0.18, "anchor_orientation": 0.6, "capture_point": 0.5},
         watch_wrists=False,  # arms lag behind a fast gesture whatever the policy does, and that is no fall
         privileged=("balance", "preview"),
@@ -198,7 +198,7 @@ PFMHR = Recipe(
         kl=0.02,
         clip=0.25,
         learning_rate=2e-4,
-        initial_std=0.75,
+        initial_std=0.6,
         entropy=0.0,
         optimiser="soap",
         bf16=True,

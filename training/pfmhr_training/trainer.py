@@ -3,6 +3,7 @@
 import contextlib
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -77,6 +78,7 @@ class Trainer:
                 self._metadata["pgs_calibration"] = joined(quantiles)
         self._saved = self._ticked = time.monotonic()
         self._validated = "not yet"
+        self._failures: deque[float] = deque(maxlen=20)
 
     def _tick(self) -> None:
         now = time.monotonic()
@@ -112,7 +114,8 @@ class Trainer:
             self._save()
         for name, value in figures.items():
             log.add_scalar(name, value, progress.samples)
-        upright = CONTROL_DT / max(figures["task/failures"], 1e-4)
+        self._failures.append(figures["task/failures"])
+        upright = CONTROL_DT / max(float(np.mean(self._failures)), 1e-5)
         bar.set_postfix_str(
             f"{progress.samples / 1e6:.1f}M samples, {upright:.1f} s between falls, validation {self._validated}",
             False,

@@ -14,6 +14,7 @@ from pfmhr_training.ppo.learner import Learner
 
 FORMAT_VERSION = "1"
 BUNDLED_TRACKER = Path(__file__).parent.parent / "assets" / "tracker.safetensors"
+_SETTLED_COUNT = 10**15
 _PER_INPUT = ("mlp.0.weight", "obs_normalizer._mean", "obs_normalizer._var", "obs_normalizer._std")
 
 
@@ -61,6 +62,8 @@ def load_weights(learner: Learner, path: Path) -> None:
             for name, tensor in safetensors.torch.load(content).items()
         }
         tensors["actor.distribution.std_param"] = learner.ppo.actor.distribution.std_param.detach()
+        for network in ("actor", "critic"):  # fitted anew to one clip, the normalisers would shift every input
+            tensors[f"{network}.obs_normalizer.count"] = torch.tensor(_SETTLED_COUNT)
         _networks(learner).load_state_dict(tensors)
     except (safetensors.SafetensorError, KeyError, ValueError, RuntimeError):
         raise InputError(
