@@ -13,7 +13,8 @@ demo: $(VENV)/.core
 	$(BIN)/pfmhr demo $(POLICY)
 
 test: setup $(filter .ros/%,$(ROS_PYTHON:/venv/bin/python=/.ready))
-	PFMHR_ROS_PYTHON=$$(command -v $(ROS_PYTHON)) $(BIN)/pytest --ignore tests/isaac $(ARGS)
+	OMP_NUM_THREADS=1 PFMHR_ROS_PYTHON=$$(command -v $(ROS_PYTHON)) \
+		$(BIN)/pytest --ignore tests/isaac -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-isaac: $(VENV)/.dev
 	tools/isaac-python .venv-isaac

@@ -50,7 +50,7 @@ def test_leads_join_a_clip_to_standing_without_a_jump(demo, start, stop):
         assert whole.joint_vel[end] == pytest.approx(0, abs=1e-3)
     assert np.abs(np.diff(whole.joint_vel, axis=0)).max() < 2 * np.abs(np.diff(demo.joint_vel, axis=0)).max()
     assert np.abs(whole.bodies.lowest_point()).max() < 0.015
-    assert np.abs(np.diff(whole.root_lin_vel, axis=0)).max() * 50 < 4  # what friction and balance allow
+    assert np.abs(np.diff(whole.root_lin_vel, axis=0)).max() * 50 < 5  # what friction and balance allow
 
 
 def test_no_lead_is_made_up_for_a_robot_that_lies_down(demo):

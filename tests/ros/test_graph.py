@@ -46,14 +46,13 @@ def test_the_graph_gives_the_same_commands_as_the_in_process_controller(ros, pun
 
 def test_the_monitor_logs_a_shaking_joint(ros, demo):
     wrist, weights = g1.JOINT_NAMES.index("left_wrist_roll_joint"), np.zeros((154, 29))
-    weights[96 + wrist, wrist] = -3.0  # so much delayed damping that the joint oscillates
-    walk = write_csv(ros.folder / "walk.csv", csv_rows(cut(demo, 135, 240)))
+    weights[96 + wrist, wrist] = -3.0  # so much late damping that the joint oscillates
+    walk = write_csv(ros.folder / "walk.csv", csv_rows(cut(demo, 260, 370)))
     ros.launch(
         policy=write_changed(ros.folder / "shaky.onnx", DEMO_POLICY, weights),
         motion=walk,
         fps=50,
         nominal=True,
-        delay_ms=10,
     )
     assert ros.status("simulator") == 0
     reported = report(ros)["pgs"]["events"][0]

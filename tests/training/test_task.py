@@ -30,7 +30,9 @@ def on(frames):
 @pytest.fixture
 def step(demo):
     frames, rows = Library([demo], "cpu").frames, torch.tensor([200, 300, 600])
-    return rewards.Step(on(frames[rows]), on(frames[rows + 1]), frames[rows], frames[rows + 1], torch.zeros(3, 29))
+    return rewards.Step(
+        on(frames[rows]), on(frames[rows + 1]), frames[rows], frames[rows + 1], torch.zeros(3, 29), torch.zeros(3, 3)
+    )
 
 
 def test_gains_are_beyondmimics(shared_policy):
@@ -53,7 +55,7 @@ def test_body_terms_forgive_position_and_heading_while_anchor_terms_do_not(step)
     anchor = step.robot.body_pos[:, 7:8].clone()
     step.robot.body_pos = (step.robot.body_pos - anchor) @ turn.T + anchor + torch.tensor([0.3, 0.4, 0])
     step.robot.body_rot = turn @ step.robot.body_rot
-    moved = rewards.Step(step.before, step.robot, step.ref_before, step.ref, step.action_change)
+    moved = rewards.Step(step.before, step.robot, step.ref_before, step.ref, step.action_change, torch.zeros(3, 3))
     expected = {"anchor_position": 0.25, "anchor_orientation": 0.25, "body_position": 0, "body_orientation": 0}
     for name, error in expected.items():
         assert rewards.TRACKING_ERRORS[name](moved).numpy() == pytest.approx(error, abs=1e-4), name
@@ -155,3 +157,11 @@ def test_a_hand_or_foot_on_the_floor_is_free_and_a_knee_is_not(make_env):
     env.qpos[5, 2] = 0.25
     env.step(torch.zeros(16, 29))
     assert 2 <= env.task.totals["contacts"] / -0.1 < 8
+
+
+def test_drift_is_the_last_seconds_loss_of_ground(step):
+    step.robot.body_pos[..., 0] -= 0.3 / 50
+    drift = torch.zeros(3, 3)
+    for _ in range(300):
+        drift = rewards.Step(step.before, step.robot, step.ref_before, step.ref, step.action_change, drift).drift
+    assert drift.numpy() == pytest.approx(np.tile([-0.3, 0, 0], (3, 1)), abs=0.002)

@@ -152,15 +152,16 @@ PFMHR = Recipe(
             "anchor_height": (0.3, 0.08),
             "anchor_orientation": (1.0, 0.3),
             "anchor_velocity": (1.0, 0.4),
+            "drift": (3.0, 0.15),
             "body_position": (1.0, 0.12),
             "foot_position": (1.0, 0.1),
             "joint_position": (0.7, 0.25),
             "body_linear_velocity": (0.5, 1.0),
         },
-        penalties={"action_rate": 0.02, "joint_limits": 5.0, "contacts": 0.1, "pace": 5.0},
+        penalties={"action_rate": 0.02, "joint_limits": 5.0, "contacts": 0.1, "pace": 4.0},
         give_up={"anchor_height": 0.18, "anchor_orientation": 0.6, "capture_point": 0.5},
         watch_wrists=False,  # arms lag behind a fast gesture whatever the policy does, and that is no fall
-        privileged=("balance", "preview"),
+        privileged=("balance", "preview", "drift"),
         uniform_starts=0.5,
         failure_lookback=1.5,
         randomisation=replace(

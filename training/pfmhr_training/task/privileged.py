@@ -18,6 +18,7 @@ class Truth(NamedTuple):
     library: Library
     frame: Tensor
     delay: Tensor
+    drift: Tensor
 
 
 def _bodies(t: Truth) -> list[Tensor]:
@@ -65,4 +66,5 @@ PRIVILEGED: dict[str, Callable[[Truth], list[Tensor]]] = {
     "bodies": _bodies,
     "balance": _balance,
     "preview": _preview,
+    "drift": lambda t: [5 * in_frame(t.drift, t.robot.body_rot[:, 0])],
 }

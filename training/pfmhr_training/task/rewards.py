@@ -13,6 +13,7 @@ from pfmhr_training.task.state import ANCHOR, EXTREMITIES, FEET, RobotBatch
 
 _PENDULUM_SECONDS = 0.27
 """The square root of the centre of mass's height over gravity."""
+_DRIFT_SECONDS = 1.0
 _SOFT_RANGE = 0.9
 _MIDDLE = torch.tensor((g1.LOWER + g1.UPPER) / 2, dtype=torch.float32)
 _SOFT_HALF_RANGE = torch.tensor(_SOFT_RANGE * (g1.UPPER - g1.LOWER) / 2, dtype=torch.float32)
@@ -22,10 +23,16 @@ class Step:
     """One control step of robot and reference. Body velocities are means over the step, for both."""
 
     def __init__(
-        self, before: RobotBatch, robot: RobotBatch, ref_before: Frames, ref: Frames, action_change: Tensor
+        self,
+        before: RobotBatch,
+        robot: RobotBatch,
+        ref_before: Frames,
+        ref: Frames,
+        action_change: Tensor,
+        drift: Tensor,
     ) -> None:
         self.before, self.robot, self.ref_before, self.ref = before, robot, ref_before, ref
-        self.action_change = action_change
+        self.action_change, self._drift_before = action_change, drift
         self.anchor_offset = robot.body_pos[:, ANCHOR] - ref.body_pos[:, ANCHOR]
 
     @cached_property
@@ -48,6 +55,13 @@ class Step:
     def velocity_offsets(self) -> Tensor:
         moved = self.robot.body_pos - self.before.body_pos
         return (moved - (self.ref.body_pos - self.ref_before.body_pos)) / CONTROL_DT
+
+    @cached_property
+    def drift(self) -> Tensor:
+        """The ground that the anchor has lately lost to the reference's. Older losses fade, as no policy sees them."""
+        moved = (self.velocity_offsets[:, ANCHOR] * CONTROL_DT).nan_to_num()
+        moved[:, 2] = 0
+        return self._drift_before * (1 - CONTROL_DT / _DRIFT_SECONDS) + moved
 
 
 def _squared(vectors: Tensor) -> Tensor:
@@ -76,6 +90,7 @@ TRACKING_ERRORS: dict[str, Callable[[Step], Tensor]] = {
     "anchor_height": lambda s: s.anchor_offset[:, 2].square(),
     "anchor_orientation": lambda s: _angle_squared(s.robot.body_rot[:, ANCHOR], s.ref.body_rot[:, ANCHOR]),
     "anchor_velocity": lambda s: _squared(s.velocity_offsets[:, ANCHOR]),
+    "drift": lambda s: s.drift.square().sum(1),
     "capture_point": _capture_point,
     "body_position": lambda s: _squared(s.body_offsets),
     "foot_position": lambda s: _squared(s.body_offsets[:, FEET]),

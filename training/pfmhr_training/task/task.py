@@ -64,6 +64,7 @@ class TrackingTask:
         self._zero_pose = self._default + self._within([random.joint_offset] * joints, envs)
         self.frame, self._age = torch.zeros(2, envs, dtype=torch.long, device=device)
         self._delay, self._until_push = torch.zeros(2, envs, device=device)
+        self._drift = torch.zeros(envs, 3, device=device)
         self._action, self._last_action, self._target = torch.zeros(3, envs, joints, device=device)
 
     def _tensor(self, values: Any) -> Tensor:
@@ -92,7 +93,8 @@ class TrackingTask:
         self.frame += 1
         self._age += 1
         ref = self.library.frames[self.frame]
-        step = rewards.Step(self._robot, robot, self._ref, ref, self._action - self._last_action)
+        step = rewards.Step(self._robot, robot, self._ref, ref, self._action - self._last_action, self._drift)
+        self._drift = step.drift
         tracking = {
             name: weight * torch.exp(rewards.TRACKING_ERRORS[name](step) * (-1 / std**2))
             for name, (weight, std) in self.settings.tracking.items()
@@ -125,7 +127,7 @@ class TrackingTask:
         self._age[ids] = 0
         self._delay[ids] = self._between(random.delay, count)
         self._until_push[ids] = self._between(random.push_interval, count)
-        self._action[ids] = 0.0
+        self._action[ids] = self._drift[ids] = 0.0
         self._target[ids] = joint_pos
         return Start(
             root_pos,
@@ -160,7 +162,7 @@ class TrackingTask:
             last_action=self._action,
         )
         clean = torch.cat([TERMS[name].compute(seen) for name in self.spec.observation_names], dim=1)
-        truth = Truth(robot, self._ref, self.library, self.frame, self._delay)
+        truth = Truth(robot, self._ref, self.library, self.frame, self._delay, self._drift)
         privileged = [part.flatten(1) for name in self.settings.privileged for part in PRIVILEGED[name](truth)]
         noisy = torch.addcmul(clean, self._noise, torch.empty_like(clean).uniform_(-1, 1))
         return noisy, torch.cat([clean, *privileged], dim=1)
