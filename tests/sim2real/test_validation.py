@@ -64,7 +64,7 @@ def test_a_clip_that_cannot_be_reached_from_standing_fails_the_entry():
     lying = replace(
         program.reference, root_quat=np.tile(rotations.from_rotvec([0, 1.5, 0]), (len(program.reference), 1))
     )
-    assert "fall" in run_session(make_case(replace(program, reference=lying)), 0).entry
+    assert "tilt off" in run_session(make_case(replace(program, reference=lying)), 0).entry
 
 
 def test_a_standing_policy_that_cannot_stand_fails_the_return_but_not_the_clip(toy_policy, demo):

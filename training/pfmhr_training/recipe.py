@@ -155,6 +155,7 @@ PFMHR = Recipe(
             "drift": (3.0, 0.15),
             "body_position": (1.0, 0.12),
             "foot_position": (1.0, 0.1),
+            "foot_height": (0.0, 0.12),  # for clips in which a raised foot matters more than its share of the error
             "joint_position": (0.7, 0.25),
             "body_linear_velocity": (0.5, 1.0),
         },

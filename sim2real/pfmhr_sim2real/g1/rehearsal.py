@@ -94,17 +94,17 @@ class Rehearsal:
             os.kill(pid, number)
 
     def _expect_damping(self, name: str) -> None:
-        audit, began = self._body.audit, self._body.time
+        audit, began, since = self._body.audit, self._body.time, "the fault"
         if name == "cable":  # no command can reach the robot until the cable is back, and the first must damp
             self._emulator.wait(0.3)
             self._body.faults.clear()
-            began, received = self._body.time, audit.commands
+            began, received, since = self._body.time, audit.commands, "the cable's return"
             self._until(lambda: audit.commands > received, 1, "a command")
             if audit.new_targets_at > began:
                 raise Failed("the robot was driven after the cable came back")
         self._until(lambda: not audit.driven, 3, "damping")
         self._note(
-            f"damping, {1000 * (audit.damped_at - began):.0f} ms after the fault and "
+            f"damping, {1000 * (audit.damped_at - began):.0f} ms after {since} and "
             f"{1000 * (audit.damped_at - audit.new_targets_at):.0f} ms after the policy's last command"
         )
         self._body.faults.clear()

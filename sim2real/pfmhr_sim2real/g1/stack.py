@@ -1,10 +1,12 @@
-"""The link and the controller as two processes, as on a robot but with no ROS."""
+"""The link, the controller and the recorder as processes, as on a robot but with no ROS."""
 
+import contextlib
 import multiprocessing
 import os
+import queue
 import sys
-import time
 from multiprocessing.connection import Connection
+from multiprocessing.queues import Queue
 from pathlib import Path
 
 from pfmhr import CONTROL_HZ
@@ -18,42 +20,62 @@ from pfmhr.server import Server
 from pfmhr_sim2real.g1 import bus
 from pfmhr_sim2real.g1.link import run_link
 
+_MAX_WAITING = 10_000
+
 
 def _link(entry: Entry, domain: int, socket: Path, simulated: bool) -> None:
     run_link([entry], False, bus.LOOPBACK, domain, socket, simulated, stop_on_signals())
 
 
-def _controller(program: Program, socket: Path, bag_path: Path, simulated: bool, news: Connection) -> None:
-    stopping, messages, last, steps = stop_on_signals(), bag_messages(), None, 0
+def _recorder(program: Program, path: Path, inbox: Queue) -> None:
+    """Like the graph's recorder it is a process of its own, so that no disk or terminal holds up the controller."""
+    stopping, messages, first = stop_on_signals(), bag_messages(), True
+    with BagWriter(path) as bag:
+        while not (stopping.is_set() and inbox.empty()):
+            try:
+                item = inbox.get(timeout=0.1)
+            except queue.Empty:
+                continue
+            if isinstance(item, str):
+                sys.stderr.write(f"controller: {item}\n")
+                continue
+            (stamp_ns, state, _), command, status = item
+            step = dict(messages.step(stamp_ns, state, command, program.name))
+            if status:
+                step["/diagnostics"] = messages.diagnostics(stamp_ns, "policy", status)
+            if first:
+                step["reference"], first = messages.reference(program.reference, program.name), False
+            for topic, message in step.items():
+                bag.add(topic, stamp_ns, encode(message))
+    if bag.error:
+        sys.stderr.write(f"recorder: {bag.error}\n")
 
-    def on_step(question: Question, command: Command, name: str) -> None:
+
+def _controller(program: Program, socket: Path, simulated: bool, outbox: Queue, news: Connection) -> None:
+    stopping, last, steps = stop_on_signals(), None, 0
+
+    def post(item: object) -> None:
+        with contextlib.suppress(queue.Full):
+            outbox.put_nowait(item)
+
+    def on_step(question: Question, command: Command, _name: str) -> None:
         nonlocal last, steps
-        step, now = (
-            messages.step(*question[:2], command, name),
-            (command.mode, command.fault or question.notice.caution),
-        )
-        if now != last or steps % CONTROL_HZ == 0:
-            step = step | {"/diagnostics": messages.diagnostics(question.stamp_ns, "policy", server.status())}
+        now = command.mode, command.fault or question.notice.caution
+        if now != last:
             news.send(now)
-        if steps == 0:
-            step = step | {"reference": reference}
-        for topic, message in step.items():
-            bag.add(topic, question.stamp_ns, message if isinstance(message, bytes) else encode(message))
+        post((question, command, server.status() if now != last or steps % CONTROL_HZ == 0 else None))
         last, steps = now, steps + 1
 
     def log(line: str) -> None:
-        sys.stderr.write(f"controller: {line}\n")
+        post(line)
         if line.startswith("fault: "):
             news.send((Mode.FAULT, line))
 
-    reference, server = encode(messages.reference(program.reference, program.name)), Server(socket, on_step, log)
+    server = Server(socket, on_step, log)
     server.load(program)
-    with BagWriter(bag_path) as bag:
-        if not simulated:
-            hurry(40)
-        server.run(stopping)
-    if bag.error:
-        log(bag.error)
+    if not simulated:
+        hurry(40)
+    server.run(stopping)
 
 
 class Stack:
@@ -61,9 +83,11 @@ class Stack:
         context = multiprocessing.get_context("spawn")
         self._news, sender = context.Pipe(duplex=False)
         self.link = context.Process(target=_link, args=(entry, domain, socket, simulated))
-        self.controller = context.Process(target=_controller, args=(entry.program(), socket, bag, simulated, sender))
-        self.link.start()
-        self.controller.start()
+        program, self._records = entry.program(), context.Queue(_MAX_WAITING)
+        self.controller = context.Process(target=_controller, args=(program, socket, simulated, self._records, sender))
+        self._recorder = context.Process(target=_recorder, args=(program, bag, self._records))
+        for process in (self.link, self.controller, self._recorder):
+            process.start()
         self._sender = sender  # kept open, so that the pipe has no end when the controller is killed
         self.mode: Mode | None = None
         self.reason = ""
@@ -85,8 +109,8 @@ class Stack:
         return [int(count) * os.sysconf("SC_PAGE_SIZE") / 1e6 for count in pages]
 
     def close(self) -> None:
-        deadline = time.monotonic() + 2 * bus.PATIENCE
-        for process in (self.link, self.controller):
-            process.join(max(deadline - time.monotonic(), 0))
+        for process in (self.link, self.controller, self._recorder):
+            process.terminate()
+            process.join(bus.PATIENCE)
             process.kill()
             process.join()

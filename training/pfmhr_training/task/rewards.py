@@ -94,6 +94,7 @@ TRACKING_ERRORS: dict[str, Callable[[Step], Tensor]] = {
     "capture_point": _capture_point,
     "body_position": lambda s: _squared(s.body_offsets),
     "foot_position": lambda s: _squared(s.body_offsets[:, FEET]),
+    "foot_height": lambda s: s.body_offsets[:, FEET, 2].square().sum(1),
     "joint_position": lambda s: (s.robot.joint_pos - s.ref.joint_pos).square().mean(1),
     "body_orientation": lambda s: _angle_squared(s.robot.body_rot, s.turn[:, None] @ s.ref.body_rot).mean(1),
     "body_linear_velocity": lambda s: _squared(s.velocity_offsets),
