@@ -17,7 +17,8 @@ from pfmhr.robot import g1
 from pfmhr.rotations import Array
 from pfmhr.runtime import open_session
 from pfmhr_training.ppo.learner import Learner
-from pfmhr_training.task.task import MAX_ACTION
+from pfmhr_training.task.look_ahead import KEY_PROJECTION, KEY_RADIUS
+from pfmhr_training.task.task import MAX_ACTION, TrackingTask
 
 _ACTIVATIONS = {nn.ELU: "Elu", nn.LeakyReLU: "LeakyRelu", nn.ReLU: "Relu", nn.Tanh: "Tanh"}
 _TOLERANCE = 2e-3
@@ -46,6 +47,16 @@ def _affine(function: Callable[[Tensor], Tensor], size: int, device: str) -> tup
     return answers[:size] - answers[size], answers[size]
 
 
+def _add_recall(graph: _Graph, task: TrackingTask) -> str:
+    """The look-ahead of the frame whose command is being observed. The command leads the observations."""
+    projection = np.pad(KEY_PROJECTION.T, ((0, 0), (0, task.spec.observation_size - len(KEY_PROJECTION))))
+    keys = task.library.frames.command.cpu().numpy() @ KEY_PROJECTION
+    offsets = graph.add("Sub", keys.T, graph.add("Gemm", projection, "obs", transB=1))
+    distances = graph.add("MatMul", np.ones((1, len(projection))), graph.add("Mul", offsets, offsets))
+    row = graph.add("ArgMin", graph.add("Concat", distances, [[KEY_RADIUS**2]], axis=1), axis=1, keepdims=0)
+    return graph.add("Gather", task.look_ahead, row)
+
+
 def _add_actor(graph: _Graph, learner: Learner) -> None:
     actor, residual, task = learner.averaged_actor, learner.residual, learner.env.task
     size = task.spec.observation_size
@@ -55,7 +66,10 @@ def _add_actor(graph: _Graph, learner: Learner) -> None:
         inputs = actor.obs_normalizer(residual.features(obs) if residual else obs)
         return inputs @ first.weight.double().T + first.bias
 
-    value = graph.add("Gemm", "obs", *_affine(first_layer, size, task.device))
+    matrix, offset = _affine(first_layer, first.in_features, task.device)
+    value = graph.add("Gemm", "obs", matrix[:size], offset)
+    if task.recalls:
+        value = graph.add("Gemm", _add_recall(graph, task), matrix[size:], value)
     for layer in layers:
         if isinstance(layer, nn.Linear):
             gain = residual.gain if residual and layer is layers[-1] else 1.0
@@ -96,9 +110,11 @@ def _metadata(spec: PolicySpec) -> dict[str, str]:
 
 def _check(content: bytes, learner: Learner) -> None:
     """onnxruntime must give torch's actions on what the policy is observing now."""
-    session, observed = open_session(content), learner.observed[:32]
+    session, observed, task = open_session(content), learner.observed[:32].clone(), learner.env.task
+    size = task.spec.observation_size
+    observed[:, size:] *= task.recalls
     expected = learner.act(observed).clamp(-MAX_ACTION, MAX_ACTION).cpu().numpy()
-    feeds = ({"obs": row[None], "time_step": np.zeros((1, 1), np.float32)} for row in observed.cpu().numpy())
+    feeds = ({"obs": row[None, :size], "time_step": np.zeros((1, 1), np.float32)} for row in observed.cpu().numpy())
     error = np.abs(np.concatenate([session.run(["actions"], feed)[0] for feed in feeds]) - expected).max()
     if not error < _TOLERANCE:
         raise RuntimeError(f"The exported policy differs from the trained one by {error}.")

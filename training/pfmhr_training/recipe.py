@@ -94,6 +94,10 @@ class TaskSettings:
     watch_wrists: bool = True
     """Whether a wrist that is far from its height fails an episode, as the anchor or an ankle does."""
     privileged: tuple[str, ...] = ("bodies",)
+    look_ahead: bool = False
+    """Both networks also see what the clip is about to do. Only a policy for one clip can carry that."""
+    look_ahead_share: Share = 0.0
+    """Where the policy cannot, this share of environments see it anyway, so that the weights suit runs that can."""
     uniform_starts: Share = 0.1
     """The share of starts that ignores where episodes fail."""
     failure_lookback: Size = 1.0
@@ -163,6 +167,7 @@ PFMHR = Recipe(
         give_up={"anchor_height": 0.18, "anchor_orientation": 0.6, "capture_point": 0.5},
         watch_wrists=False,  # arms lag behind a fast gesture whatever the policy does, and that is no fall
         privileged=("balance", "preview", "drift"),
+        look_ahead=True,
         uniform_starts=0.5,
         failure_lookback=1.5,
         randomisation=replace(

@@ -15,6 +15,7 @@ from pfmhr_training.ppo.learner import Learner
 FORMAT_VERSION = "1"
 BUNDLED_TRACKER = Path(__file__).parent.parent / "assets" / "tracker.safetensors"
 _SETTLED_COUNT = 10**15
+_NORMALISER_EPSILON = 1e-2
 _PER_INPUT = ("mlp.0.weight", "obs_normalizer._mean", "obs_normalizer._var", "obs_normalizer._std")
 
 
@@ -34,7 +35,8 @@ def _kind(learner: Learner) -> dict[str, str]:
 
 def save_weights(learner: Learner, path: Path) -> None:
     tensors = {name: tensor.cpu().contiguous() for name, tensor in _networks(learner).state_dict().items()}
-    names = {"observation_names": ",".join(learner.env.task.spec.observation_names)}
+    task = learner.env.task
+    names = {"observation_names": ",".join(task.spec.observation_names), "look_ahead": str(task.look_ahead.shape[1])}
     write_atomic(path, safetensors.torch.save(tensors, _kind(learner) | names))
 
 
@@ -48,6 +50,16 @@ def _widened(stored: Tensor, name: str, have: list[str], want: tuple[str, ...]) 
     return torch.cat([*parts, privileged], dim=1)
 
 
+def _fit_look_ahead(tensors: dict[str, Tensor], network: str, have: int, want: int) -> None:
+    """These inputs come last. New ones start with no effect, and dropped ones act as if they were zero."""
+    weight, mean, var, std = (f"{network}.{name}" for name in _PER_INPUT)
+    if have > want:
+        at_zero = -tensors[mean][0, -have:] / (tensors[std][0, -have:] + _NORMALISER_EPSILON)
+        tensors[f"{network}.mlp.0.bias"] += tensors[weight][:, -have:] @ at_zero
+    for name, filler in ((weight, 0.0), (mean, 0.0), (var, 1.0), (std, 1.0)):
+        tensors[name] = nn.functional.pad(tensors[name], (0, want - have), value=filler)
+
+
 def load_weights(learner: Learner, path: Path) -> None:
     """Take over everything but the exploration noise, which starts afresh."""
     content = read_bytes(path, "weights", 500)
@@ -55,6 +67,7 @@ def load_weights(learner: Learner, path: Path) -> None:
         with safetensors.safe_open(path, "pt") as file:
             metadata = dict(file.metadata() or {})
         have, want = metadata.pop("observation_names").split(","), learner.env.task.spec.observation_names
+        ahead = int(metadata.pop("look_ahead", 0))
         if metadata != _kind(learner):
             raise ValueError
         tensors = {
@@ -62,7 +75,9 @@ def load_weights(learner: Learner, path: Path) -> None:
             for name, tensor in safetensors.torch.load(content).items()
         }
         tensors["actor.distribution.std_param"] = learner.ppo.actor.distribution.std_param.detach()
-        for network in ("actor", "critic"):  # fitted anew to one clip, the normalisers would shift every input
+        for network in ("actor", "critic"):
+            _fit_look_ahead(tensors, network, ahead, learner.env.task.look_ahead.shape[1])
+            # Fitted anew to one clip, the normalisers would shift every input.
             tensors[f"{network}.obs_normalizer.count"] = torch.tensor(_SETTLED_COUNT)
         _networks(learner).load_state_dict(tensors)
     except (safetensors.SafetensorError, KeyError, ValueError, RuntimeError):

@@ -12,7 +12,7 @@ from pfmhr.policy.observations import TERMS, Observed
 from pfmhr.prior.file import Prior
 from pfmhr.robot import g1
 from pfmhr_training.recipe import TaskSettings
-from pfmhr_training.task import rewards
+from pfmhr_training.task import look_ahead, rewards
 from pfmhr_training.task.actuation import policy_spec
 from pfmhr_training.task.library import Library, StartSampler
 from pfmhr_training.task.privileged import PRIVILEGED, Truth
@@ -62,6 +62,13 @@ class TrackingTask:
             damping=self._tensor(spec.damping) * (1 + self._within([random.gains] * joints, envs)),
         )
         self._zero_pose = self._default + self._within([random.joint_offset] * joints, envs)
+        self.recalls = settings.look_ahead and len(references) == 1 and len(references[0]) <= look_ahead.MAX_FRAMES
+        """Whether the exported policy carries its clip's look-ahead."""
+        self._sighted = torch.arange(envs, device=device) < envs * (1 if self.recalls else settings.look_ahead_share)
+        self.look_ahead = torch.zeros(1, look_ahead.SIZE * settings.look_ahead, device=device)
+        """A row per frame, and then the zeros that environments without it see."""
+        if settings.look_ahead and self._sighted.any():
+            self.look_ahead = torch.cat([*(self._tensor(look_ahead.look_ahead(r)) for r in references), self.look_ahead])
         self.frame, self._age = torch.zeros(2, envs, dtype=torch.long, device=device)
         self._delay, self._until_push = torch.zeros(2, envs, device=device)
         self._drift = torch.zeros(envs, 3, device=device)
@@ -165,4 +172,5 @@ class TrackingTask:
         truth = Truth(robot, self._ref, self.library, self.frame, self._delay, self._drift)
         privileged = [part.flatten(1) for name in self.settings.privileged for part in PRIVILEGED[name](truth)]
         noisy = torch.addcmul(clean, self._noise, torch.empty_like(clean).uniform_(-1, 1))
-        return noisy, torch.cat([clean, *privileged], dim=1)
+        ahead = self.look_ahead.index_select(0, self.frame.where(self._sighted, len(self.look_ahead) - 1))
+        return torch.cat([noisy, ahead], dim=1), torch.cat([clean, *privileged, ahead], dim=1)
