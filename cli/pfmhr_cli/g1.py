@@ -88,6 +88,7 @@ def emulate(args: argparse.Namespace) -> int:
     print(f"A G1 hangs on its hoist, on lo in domain {emulator.bus.domain}. It takes: {script.USAGE}", file=sys.stderr)
     # Unbuffered, because a thread that waits in sys.stdin's buffer would abort the interpreter's exit.
     typed = (line.decode(errors="replace") for line in os.fdopen(0, "rb", 0))
+    emulator.keep_time()
     script.operate(emulator, lines if args.script else typed)
     return 0
 
@@ -144,6 +145,7 @@ def rehearse(args: argparse.Namespace) -> int:
             emulator, stack, len(program.reference) * CONTROL_DT, lambda line: print(line, flush=True)
         )
         try:
+            emulator.keep_time()
             rehearsal.run(args.fault, args.minutes, simulated)
             verdict = "PASS  the rehearsal went as it must"
         except Failed as failure:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +34,12 @@ class Entry:
 
     def program(self, reference: Reference | None = None) -> Program:
         """With `reference` if that has been read elsewhere."""
-        reference = stand_still(1.0) if self.live else reference or self.policy.reference(self.motion, self.fps)
+        reference = stand_still(1.0) if self.live else reference or self._reference
         return Program(self.policy, reference, self.standing, self.motion, self.fps, self.name, self.live)
+
+    @cached_property
+    def _reference(self) -> Reference:
+        return self.policy.reference(self.motion, self.fps)
 
     def to_prove(self) -> list[Program]:
         if not self.live:

@@ -53,6 +53,14 @@ def gaussian_posterior(variances: Any, t: Any) -> tuple[Any, Any]:
     return t * variances / total, (1 - t) * (variances / total) ** 0.5
 
 
+def output_terms(prediction: str, variances: Any, t: Any) -> tuple[Any, Any]:
+    """Along each principal axis, what the noisy pose and the MLP's output are multiplied by to give the clean pose."""
+    ones = variances**0
+    if prediction == "residual":
+        return gaussian_posterior(variances, t)
+    return (ones, (1 - t) * ones) if prediction == "velocity" else (0 * ones, ones)
+
+
 def _folded(prior: Prior, t: float) -> dict[str, Array]:
     weights = {name: array.astype(float) for name, array in prior.weights.items()}
 
@@ -75,7 +83,7 @@ def _folded(prior: Prior, t: float) -> dict[str, Array]:
         folded[f"second_bias{index}"] = centred(weights[f"{block}.second.bias"] * gate)
     _, scale = np.split(linear("modulation", time), 2)
     axes = weights["axes"]
-    gain, spread = gaussian_posterior(weights["variances"], t)
+    gain, spread = output_terms(prior.prediction, weights["variances"], t)
     folded["output"] = (weights["output.weight"] * (1 + scale)).T * spread @ axes.T
     folded["skip"] = axes * gain @ axes.T
     return folded | {

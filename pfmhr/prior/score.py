@@ -1,6 +1,6 @@
 """The Pose Geometry Score of transitions, and its percentile against a reference motion."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,12 +9,20 @@ from pfmhr.prior.graph import jvp_graph
 from pfmhr.rotations import Array
 from pfmhr.runtime import open_session
 
-T_EVAL = 0.75
 STILL_STEP = 0.004
 """A step shorter than this, in rad over all joints, has no direction to score. At 50 Hz it is 0.2 rad/s."""
 MIN_CALIBRATION = 20
 """With fewer moving transitions than this, a reference has no 5th percentile."""
 _CHUNK = 256  # rows whose activations stay in the processor's cache
+
+
+def squared(rows: Any) -> Any:
+    """Each row's squared length. This and `unit` take torch tensors too."""
+    return (rows * rows).sum(1)
+
+
+def unit(steps: Any) -> Any:
+    return steps / (squared(steps)[:, None] ** 0.5 + 1e-6)
 
 
 class Scores(NamedTuple):
@@ -27,9 +35,9 @@ class Scores(NamedTuple):
 class Scorer:
     """Scores transitions at the noise-free query `z = t q`, which is repeatable and less noisy than a draw."""
 
-    def __init__(self, prior: Prior, t_eval: float = T_EVAL, threads: int = 1, fast: bool = False) -> None:
-        self.prior, self.t_eval = prior, t_eval
-        self._session = open_session(jvp_graph(prior, t_eval), threads, fast)
+    def __init__(self, prior: Prior, t_eval: float | None = None, threads: int = 1, fast: bool = False) -> None:
+        self.prior, self.t_eval = prior, t_eval or prior.t_eval
+        self._session = open_session(jvp_graph(prior, self.t_eval), threads, fast)
 
     def jvp(self, z: Array, direction: Array) -> Array:
         """The denoiser's Jacobian at each normalised, noisy pose, times that row's direction."""
@@ -42,14 +50,12 @@ class Scorer:
 
     def transitions(self, before: Array, after: Array, still: float = STILL_STEP) -> Scores:
         """Score the steps between two arrays of joint angles, (n, 29) each."""
-        mean, std = self.prior.weights["mean"], self.prior.weights["std"]
         step = after - before
-        moving = np.einsum("ij,ij->i", step, step) >= still**2
-        direction = step[moving] / std
-        direction /= np.sqrt(np.einsum("ij,ij->i", direction, direction))[:, None] + 1e-6
-        product = self.jvp(self.t_eval * (before[moving] - mean) / std, direction)
+        moving = squared(step) >= still**2
+        direction = unit(step[moving] / self.prior.weights["std"])
+        product = self.jvp(self.t_eval * self.prior.normalise(before[moving]), direction)
         scores = Scores(np.full(len(step), np.nan), np.zeros(step.shape, np.float32))
-        scores.pgs[moving] = np.einsum("ij,ij->i", product, product)
+        scores.pgs[moving] = squared(product)
         # The ideal denoiser passes a direction along which poses vary freely with the gain 1 / t.
         scores.unexplained[moving] = direction - self.t_eval * product
         return scores

@@ -17,6 +17,7 @@ from pfmhr_cli.main import main
 from pfmhr_training.config import RunConfig, with_overrides
 from pfmhr_training.ranks import Ranks
 from pfmhr_training.recipe import PFMHR
+from pfmhr_training.checkpoint import load_checkpoint, lock
 from pfmhr_training.run_folder import RunFolder
 from pfmhr_training.trainer import train
 
@@ -76,7 +77,7 @@ def test_a_run_is_never_overwritten_nor_trained_twice_at_once(tmp_path, clip):
     before = {path: path.read_bytes() for path in (tmp_path / "run").glob("*.*")}
     with pytest.raises(InputError, match="--resume"):
         run(tmp_path / "run", clip, [(True, 0)])
-    with RunFolder(tmp_path / "run").lock(), pytest.raises(InputError, match="another process"):
+    with lock(tmp_path / "run/config.json"), pytest.raises(InputError, match="another process"):
         run(tmp_path / "run", None, [(True, 0)])
     assert before == {path: path.read_bytes() for path in before}
 
@@ -124,12 +125,12 @@ def test_a_killed_run_resumes_and_ends_with_a_verdict(tmp_path, clip, capsys, nu
             time.sleep(0.05)
         process.send_signal(number)
     assert process.returncode == (130 if number == signal.SIGINT else -9)
-    done = RunFolder(tmp_path / "run").load_checkpoint()["progress"]["iteration"]
+    done = load_checkpoint(tmp_path / "run/checkpoint.pt")["progress"]["iteration"]
 
     assert main(["train", *options, "--seed", "5", "--resume"]) == 2
     assert main(["train", *options, "--resume", "--minutes", "0.001"]) == 1
     assert "Time is up" in capsys.readouterr().out
-    assert RunFolder(tmp_path / "run").load_checkpoint()["progress"]["iteration"] == done + 1 > 2
+    assert load_checkpoint(tmp_path / "run/checkpoint.pt")["progress"]["iteration"] == done + 1 > 2
     assert json.loads((tmp_path / "run/report.json").read_text())["profile"] == "default"
 
 
@@ -159,5 +160,5 @@ with join_ranks() as ranks:
     (first, seen_first), (second, seen_second) = (torch.load(tmp_path / f"rank{rank}.pt") for rank in range(2))
     assert all(torch.equal(first[name], second[name]) for name in first)
     assert not torch.equal(seen_first, seen_second)
-    assert RunFolder(tmp_path / "run").load_checkpoint()["progress"]["samples"] == 2 * 2 * 16 * 8
+    assert load_checkpoint(tmp_path / "run/checkpoint.pt")["progress"]["samples"] == 2 * 2 * 16 * 8
     assert load_policy(tmp_path / "run/policy.onnx").embedded is not None

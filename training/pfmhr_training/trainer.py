@@ -19,6 +19,7 @@ from pfmhr.files import write_atomic
 from pfmhr.motion.clip import Reference
 from pfmhr.prior.file import Prior, load_prior
 from pfmhr_training.backends.choose import check_backend, open_backend
+from pfmhr_training.checkpoint import CHECKPOINT_SECONDS, load_checkpoint, lock, save_checkpoint
 from pfmhr_training.clips import prepare_references
 from pfmhr_training.config import RunConfig
 from pfmhr_training.export import export_policy, joined
@@ -28,7 +29,6 @@ from pfmhr_training.ranks import Ranks
 from pfmhr_training.run_folder import RunFolder
 from pfmhr_training.task.task import TrackingTask
 
-CHECKPOINT_SECONDS = 20.0
 _FIRST_TRIAL_SEED = 1_000_000
 """Validation during training stays clear of the small seeds that users give to `pfmhr validate`."""
 
@@ -86,7 +86,7 @@ class Trainer:
 
     def _save(self) -> None:
         self._tick()
-        self.folder.save_checkpoint({"learner": self.learner.state_dict(), "progress": asdict(self.progress)})
+        save_checkpoint(self.folder.checkpoint, {"learner": self.learner.state_dict(), "progress": asdict(self.progress)})
         self._saved = time.monotonic()
 
     def _validate(self) -> dict[str, float]:
@@ -161,7 +161,7 @@ def train(
         ranks.from_leader(folder.check_unused)
         references = prepare_references(config)
     check_backend(config.backend)
-    checkpoint = ranks.from_leader(folder.load_checkpoint) if resuming else None
+    checkpoint = ranks.from_leader(lambda: load_checkpoint(folder.checkpoint)) if resuming else None
     iteration = checkpoint["progress"]["iteration"] if checkpoint else 0
     torch.manual_seed(int(np.random.SeedSequence([config.seed, ranks.rank, iteration]).generate_state(1)[0]))
 
@@ -185,7 +185,7 @@ def train(
         def claim() -> None:
             if not resuming:
                 folder.create(config, references)
-            held.enter_context(folder.lock())
+            held.enter_context(lock(folder.config))
 
         ranks.from_leader(claim)
         trainer.run(60 * minutes - (time.monotonic() - started), ranks, show_progress)

@@ -5,6 +5,7 @@ import time
 
 from pfmhr.control import remote
 from pfmhr.control.signals import damping_command
+from pfmhr.realtime import hurry
 from pfmhr_sim2real.g1 import bus, codec, idl, switcher
 from pfmhr_sim2real.g1.body import EmulatedG1
 
@@ -22,6 +23,11 @@ class Emulator:
         self._responses = self.bus.writer(bus.RESPONSE)
         self._rival: bus.Writer | None = None
         self._await_command, self._due = bus.Lockstep(bus.PERIOD, 2 * bus.PATIENCE), time.monotonic()
+
+    def keep_time(self) -> None:
+        """A robot has its own computer, so on the wall clock it takes a core. Call it after starting any process."""
+        if not self._simulated:
+            hurry(45, 0, all_threads=True)
 
     def stop_waiting(self) -> None:
         """The link is known to be gone, so time goes on without it."""

@@ -1,15 +1,10 @@
 """The link: the one process that commands the robot. It carries messages, and its `Interlock` decides."""
 
 import contextlib
-import logging
-import logging.handlers
-import queue
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
 
 from pfmhr import CONTROL_DT
 from pfmhr.channel import Channel, Listener, Question, Reply
@@ -18,10 +13,11 @@ from pfmhr.control.interlock import Interlock
 from pfmhr.control.playlist import Entry
 from pfmhr.control.signals import Vitals
 from pfmhr.errors import InputError
-from pfmhr.realtime import hurry
+from pfmhr.realtime import CONTROL_CORE, hurry
 from pfmhr_sim2real.g1 import bus, codec
 from pfmhr_sim2real.g1.ears import Ears
 from pfmhr_sim2real.g1.gate import open_gates
+from pfmhr_sim2real.g1.link_log import Latencies, log, unblocked_log
 from pfmhr_sim2real.g1.supervisor import Supervisor
 from pfmhr_sim2real.g1.switcher import Switcher
 
@@ -29,7 +25,6 @@ _EARLY = 0.0006
 """A state that comes this much before a deadline counts as on time, so the link falls in step with the robot."""
 _REPLY_SECONDS = 0.0015
 _PARTING_SECONDS = 0.2
-_log = logging.getLogger(__name__)
 
 
 class _Beat:
@@ -41,28 +36,6 @@ class _Beat:
             return False
         self._next = max(self._next + self._period, now + self._period / 2)
         return True
-
-
-class _Latencies:
-    """From a state's arrival to the sending of the command that answers it. Its size is fixed."""
-
-    _BIN_SECONDS = 1e-5
-
-    def __init__(self) -> None:
-        self._counts = np.zeros(10_000, int)
-
-    def add(self, seconds: float) -> None:
-        self._counts[min(int(seconds / self._BIN_SECONDS), len(self._counts) - 1)] += 1
-
-    def __bool__(self) -> bool:
-        return bool(self._counts.any())
-
-    def __str__(self) -> str:
-        running = self._counts.cumsum()
-        quantiles = 1000 * self._BIN_SECONDS * (1 + running.searchsorted(running[-1] * np.array([0.5, 0.99, 1])))
-        return "state to command in {} steps: median {:.2f} ms, p99 {:.2f} ms, longest {:.2f} ms".format(
-            running[-1], *quantiles
-        )
 
 
 class Link:
@@ -81,7 +54,7 @@ class Link:
         self._started, self._epoch_ns, self.now = time.monotonic(), time.time_ns(), 0.0
         self.interlock, self._vitals = Interlock(variant, 0.0), Vitals()
         self._policy: Channel | None = None
-        self._said, self.latencies = "", _Latencies()
+        self._said, self.latencies = "", Latencies()
         self._answered: float | None = None
 
     def _accept(self, reply: Reply) -> None:
@@ -122,17 +95,17 @@ class Link:
         if not interlock.armed:
             interlock.built_in = self._switcher.built_in(now)
             if interlock.release_asked and interlock.built_in:
-                _log.warning("releasing the built-in controller")
+                log.warning("releasing the built-in controller")
                 self._switcher.release()
             if interlock.state and (wrong := guards.wrong_robot(interlock.health.variant, self._variant)):
                 raise InputError(wrong)
         interlock.release_asked = False
         if interlock.refusal:
-            _log.warning("not armed: %s", interlock.refusal)
+            log.warning("not armed: %s", interlock.refusal)
             interlock.refusal = ""
         news = "armed" if interlock.armed else interlock.obstacle(now) or "ready: press L2+up to arm"
         if news.partition(":")[0] != self._said.partition(":")[0]:
-            _log.warning("%s", news)
+            log.warning("%s", news)
             self._said = news
 
     def cycle(self) -> None:
@@ -167,21 +140,6 @@ class Link:
         self.supervisor.dismiss()
 
 
-@contextlib.contextmanager
-def _unblocked_log() -> Iterator[None]:
-    """A stopped terminal or a full pipe must not hold up the loop, so another thread does the printing."""
-    records: queue.SimpleQueue = queue.SimpleQueue()
-    stream = logging.StreamHandler()
-    stream.setFormatter(logging.Formatter("link: %(message)s"))
-    printer = logging.handlers.QueueListener(records, stream)
-    _log.addHandler(logging.handlers.QueueHandler(records))
-    printer.start()
-    try:
-        yield
-    finally:
-        printer.stop()
-
-
 def run_link(
     entries: Sequence[Entry],
     live: bool,
@@ -197,11 +155,11 @@ def run_link(
         )
     variant, identities = open_gates(entries, live), {entry.program().identity for entry in entries}
     robot = bus.Bus(interface, domain)
-    with contextlib.closing(Listener(socket)) as listener, _unblocked_log():
+    with contextlib.closing(Listener(socket)) as listener, unblocked_log():
         link = Link(robot, listener, identities, variant, simulated)
-        _log.warning("on %s, domain %d; the supervisor is process %d", interface, robot.domain, link.supervisor.pid)
+        log.warning("on %s, domain %d; the supervisor is process %d", interface, robot.domain, link.supervisor.pid)
         if not simulated:
-            hurry(50)
+            hurry(50, CONTROL_CORE, all_threads=True)
         link.run(stopping)
         if link.latencies:
-            _log.warning("%s", link.latencies)
+            log.warning("%s", link.latencies)

@@ -15,7 +15,7 @@ from pfmhr.channel import Question
 from pfmhr.control.playlist import Entry
 from pfmhr.control.program import Program
 from pfmhr.control.signals import Command, Mode
-from pfmhr.realtime import hurry, stop_on_signals
+from pfmhr.realtime import CONTROL_CORE, hurry, stop_on_signals
 from pfmhr.server import Server
 from pfmhr_sim2real.g1 import bus
 from pfmhr_sim2real.g1.link import run_link
@@ -74,7 +74,7 @@ def _controller(program: Program, socket: Path, simulated: bool, outbox: Queue, 
     server = Server(socket, on_step, log)
     server.load(program)
     if not simulated:
-        hurry(40)
+        hurry(40, CONTROL_CORE)
     server.run(stopping)
 
 

@@ -52,7 +52,7 @@ class Supervisor:
 def _supervise(interface: str, domain: int, variant: int, silence: float, link: int) -> None:
     robot = bus.Bus(interface, domain)
     writer, damping = robot.writer(bus.LOW_CMD), codec.LowCmd().pack(damping_command(), variant)
-    hurry(51)
+    hurry(51, all_threads=True)
     os.write(1, b"\n")
     doing = _IDLE
     while select.select([0], [], [], silence if doing == _DRIVING else None)[0] and (beats := os.read(0, 4096)):

@@ -2,8 +2,6 @@
 
 import copy
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -18,20 +16,10 @@ from pfmhr.robot import g1
 from pfmhr_training.backends.interface import Environment, Observations
 from pfmhr_training.ppo.residual import Residual
 from pfmhr_training.ppo.soap import Soap
+from pfmhr_training.precision import rounded_products
 from pfmhr_training.recipe import PpoSettings
 
 _GROUPS = {"actor": ["actor"], "critic": ["critic"]}
-
-
-@contextmanager
-def _rounded_products(enabled: bool) -> Iterator[None]:
-    """bfloat16 inside matrix products, for the networks only: positions need all their digits."""
-    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    before, matmul.fp32_precision = matmul.fp32_precision, "bf16" if enabled else "ieee"
-    try:
-        yield
-    finally:
-        matmul.fp32_precision = before
 
 
 class Learner:
@@ -98,7 +86,7 @@ class Learner:
         ppo, task, started = self.ppo, self.env.task, time.perf_counter()
         with torch.no_grad():
             for _ in range(self.settings.steps):
-                with _rounded_products(self.settings.bf16):
+                with rounded_products(self.settings.bf16):
                     actions = ppo.act(self._inputs)
                 if self.residual:
                     actions = self.residual.action(self.observed, actions)
@@ -108,7 +96,7 @@ class Learner:
                 ppo.process_env_step(self._inputs, outcome.reward, ended, {"time_outs": outcome.timed_out})
             ppo.compute_returns(self._inputs)
         collected = time.perf_counter()
-        with _rounded_products(self.settings.bf16):
+        with rounded_products(self.settings.bf16):
             losses = ppo.update()
         with torch.no_grad():
             std = ppo.actor.distribution.std_param.clamp_(min=self.settings.min_std)

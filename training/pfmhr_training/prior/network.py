@@ -5,8 +5,9 @@ from torch import Tensor, nn
 from torch.nn.functional import layer_norm, silu
 
 from pfmhr.prior.file import TIME_FEATURES, TIME_WIDTH, Prior
-from pfmhr.prior.graph import NORM_EPSILON, gaussian_posterior
+from pfmhr.prior.graph import NORM_EPSILON, output_terms
 from pfmhr.robot.g1 import NUM_JOINTS
+from pfmhr.rotations import Array
 
 MIN_STD = 0.02
 """In rad. Keeps a joint that the corpus never moves from dominating every direction."""
@@ -36,7 +37,7 @@ class Block(nn.Module):
 
 
 class Denoiser(nn.Module):
-    """It starts as the exact denoiser of the corpus's Gaussian fit, and the MLP learns what that misses."""
+    """As a residual it starts as the exact denoiser of the corpus's Gaussian fit, and learns what that misses."""
 
     mean: Tensor
     std: Tensor
@@ -44,8 +45,9 @@ class Denoiser(nn.Module):
     variances: Tensor
     frequencies: Tensor
 
-    def __init__(self, blocks: int, width: int) -> None:
+    def __init__(self, blocks: int, width: int, prediction: str) -> None:
         super().__init__()
+        self.prediction = prediction
         self.register_buffer("mean", torch.zeros(NUM_JOINTS))
         self.register_buffer("std", torch.ones(NUM_JOINTS))
         self.register_buffer("axes", torch.eye(NUM_JOINTS))
@@ -59,14 +61,16 @@ class Denoiser(nn.Module):
 
     @classmethod
     def from_prior(cls, prior: Prior) -> "Denoiser":
-        network = cls(prior.blocks, prior.width)
+        network = cls(prior.blocks, prior.width, prior.prediction)
         network.load_state_dict({name: torch.tensor(array) for name, array in prior.weights.items()})
         return network
 
-    def fit_statistics(self, poses: Tensor) -> None:
-        self.mean, self.std = poses.mean(0), poses.std(0).clamp(min=MIN_STD)
-        variances, self.axes = torch.linalg.eigh(self.normalise(poses).T.cov())
-        self.variances = variances.clamp(min=1e-4)
+    def set_statistics(self, mean: Array, covariance: Array) -> None:
+        spread = torch.from_numpy(covariance)
+        std = spread.diag().clamp(min=MIN_STD**2).sqrt()
+        variances, axes = torch.linalg.eigh(spread / std.outer(std))
+        self.mean, self.std = torch.from_numpy(mean).float(), std.float()
+        self.axes, self.variances = axes.float(), variances.clamp(min=1e-4).float()
 
     def normalise(self, poses: Tensor) -> Tensor:
         return (poses - self.mean) / self.std
@@ -76,8 +80,17 @@ class Denoiser(nn.Module):
         phases = t * self.frequencies
         time = silu(self.time(torch.cat([phases.cos(), phases.sin()], dim=-1)))
         hidden = self.input(z)
-        for block in self.blocks:
-            hidden = block(hidden, time)
+        with torch.autocast("cuda", torch.bfloat16, enabled=z.is_cuda and self.training):
+            for block in self.blocks:
+                hidden = block(hidden, time)
         correction = self.output(_modulate(hidden, *self.modulation(time).chunk(2, dim=-1)))
-        gain, spread = gaussian_posterior(self.variances, t)
+        gain, spread = output_terms(self.prediction, self.variances, t)
         return (gain * (z @ self.axes) + spread * correction) @ self.axes.T
+
+    @torch.no_grad()
+    def sample(self, count: int, seed: int, steps: int = 64) -> Tensor:
+        """Joint angles, by following the flow from noise."""
+        z = torch.randn(count, NUM_JOINTS, generator=torch.Generator().manual_seed(seed))
+        for step in range(steps):
+            z = torch.lerp(z, self(z, torch.tensor([step / steps])), 1 / (steps - step))
+        return self.mean + self.std * z

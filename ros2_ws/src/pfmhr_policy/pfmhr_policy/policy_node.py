@@ -17,7 +17,7 @@ from pfmhr.channel import Question
 from pfmhr.control.signals import Command, Refused, Request
 from pfmhr.errors import InputError
 from pfmhr.motion.clip import Reference
-from pfmhr.realtime import hurry
+from pfmhr.realtime import CONTROL_CORE, hurry
 from pfmhr.server import Server
 from pfmhr.telemetry import Level, Status
 from pfmhr_policy import messages
@@ -110,7 +110,7 @@ class PolicyNode(PfmhrNode):
     def _control(self) -> None:
         try:
             if self._urgent:
-                hurry(40)
+                hurry(40, CONTROL_CORE)
             self._server.run(self.stopping)
         finally:
             self._crashed = not self.stopping.is_set()
