@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from pfmhr.errors import InputError
-from pfmhr_cli import bench, demo, g1, motion, prior, train, validate
+from pfmhr_cli import bench, demo, evaluate, g1, motion, prior, study, train, validate
 
 _INSTALL = dict.fromkeys(("pydantic", "rsl_rl", "tensorboard", "tensordict", "torch"), "pip install '.[train]'")
 _INSTALL["cyclonedds"] = f"tools/cyclonedds {sys.prefix}"
@@ -18,7 +18,7 @@ def build_parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 success or PASS, 1 FAIL, 2 bad input.",
     )
     verbs = parser.add_subparsers(required=True, metavar="COMMAND")
-    for verb in (demo, motion, train, validate, g1, prior, bench):
+    for verb in (demo, motion, train, validate, evaluate, g1, prior, study, bench):
         verb.register(verbs)
     return parser
 

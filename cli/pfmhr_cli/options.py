@@ -23,6 +23,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def seed(text: str) -> int:
+    if not 0 <= int(text) < 2**63:
+        raise argparse.ArgumentTypeError("must be 0 or more")
+    return int(text)
+
+
 def add_fps(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fps", type=float, metavar="F", help="the clip's frame rate, if its file does not store it")
 

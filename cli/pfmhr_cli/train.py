@@ -11,9 +11,12 @@ from pfmhr_cli import options, validate
 if TYPE_CHECKING:
     from pfmhr_training.config import RunConfig
 
+_SCORES = ("pgs", "recon", "distance", "gaussian", "direction")
+_ADD_WEIGHTS = {"pfmhr": 6.0, "beyondmimic": 4.0}
+"""Each makes the learned reward about as large as the terms that it replaces, beside the same penalties."""
 _SETTINGS = (
     *("motion", "fps", "start", "end", "no_lead", "mirror", "backend", "variant", "seed"),
-    *("recipe", "inputs", "no_pgs", "prior", "init", "from_scratch", "set"),
+    *("recipe", "reward", "inputs", "no_pgs", "score", "prior", "init", "from_scratch", "set"),
 )
 
 
@@ -34,6 +37,8 @@ def register(verbs: options.Verbs) -> None:
     options.add_variant(parser, "5")
     add("--seed", type=int, metavar="S", help="default: 0")
     add("--recipe", choices=("pfmhr", "beyondmimic"), help="default: pfmhr")
+    add("--reward", choices=("terms", "add"), help="the recipe's hand-set terms, or ADD's learned one (default: terms)")
+    add("--score", choices=_SCORES, help="what shapes the reward (default: pgs)")
     add("--inputs", type=int, choices=(154, 160), help="160 adds base position and velocity (default: 154)")
     flag = {"action": "store_const", "const": True}
     for name, meaning in (
@@ -48,7 +53,7 @@ def register(verbs: options.Verbs) -> None:
     add("--set", action="append", metavar="SETTING=VALUE", help="change the recipe, as in ppo.kl=0.02")
 
 
-def _config(args: argparse.Namespace) -> "RunConfig":
+def configure(args: argparse.Namespace) -> "RunConfig":
     from pfmhr.robot import g1
     from pfmhr_training.backends.choose import default_backend
     from pfmhr_training.config import RunConfig, with_overrides
@@ -56,6 +61,8 @@ def _config(args: argparse.Namespace) -> "RunConfig":
 
     if not args.motion:
         raise InputError("Give the clip with --motion, or go on with a run by adding --resume.")
+    if args.score and args.no_pgs:
+        raise InputError("--score and --no-pgs contradict each other. Drop one.")
     if args.init and args.from_scratch:
         raise InputError("--init and --from-scratch contradict each other. Drop one.")
     config = RunConfig(
@@ -72,9 +79,14 @@ def _config(args: argparse.Namespace) -> "RunConfig":
         prior=args.prior and str(args.prior.absolute()),
         init=args.init and str(args.init.absolute()),
     )
+    learned = args.reward == "add"
     shorthands = {
         f"task.inputs={args.inputs}": args.inputs,
+        f"task.pgs.score={args.score}": args.score,
         "task.pgs=null": args.no_pgs,
+        "task.tracking={}": learned,
+        f'task.add={{"weight": {_ADD_WEIGHTS[args.recipe or "pfmhr"]}}}': learned,
+        "task.penalties.pace=0": learned and args.recipe != "beyondmimic",
         "warm_start=false": args.from_scratch,
     }
     return with_overrides(config, [*(setting for setting, given in shorthands.items() if given), *(args.set or [])])
@@ -89,16 +101,16 @@ def run(args: argparse.Namespace) -> int:
     from pfmhr_sim2real.validation.screen import screen
     from pfmhr_training.ranks import join_ranks
     from pfmhr_training.run_folder import RunFolder
-    from pfmhr_training.trainer import train
+    from pfmhr_training.trainer import Schedule, train
 
     folder = RunFolder(args.out)
     with join_ranks() as ranks:
         restated = args.resume and any(getattr(args, name) is not None for name in _SETTINGS)
-        if restated and not (args.motion and _config(args) == ranks.from_leader(folder.open)[0]):
+        if restated and not (args.motion and configure(args) == ranks.from_leader(folder.open)[0]):
             raise InputError(f"These are not the settings of {args.out}. Give only --out, --resume and --minutes.")
-        config = None if args.resume else _config(args)
+        config = None if args.resume else configure(args)
         try:
-            progress, references = train(args.out, config, args.minutes, screen, ranks, show_progress=True)
+            progress, references = train(args.out, config, Schedule(args.minutes), screen, ranks, show_progress=True)
         except KeyboardInterrupt:
             print(f"To go on: pfmhr train --resume --out {args.out}", file=sys.stderr)
             raise

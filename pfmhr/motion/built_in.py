@@ -1,12 +1,14 @@
 """The project's own clips, which commands take by name in place of a file."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from pfmhr import CONTROL_DT
 from pfmhr.motion.choreography import LEFT, RIGHT, Choreography
 from pfmhr.motion.clip import Reference
+from pfmhr.motion.scene import Box, Scene
 from pfmhr.motion.standing import standing
 from pfmhr.robot import g1
 
@@ -66,9 +68,20 @@ def _poses() -> Reference:
     return Reference.from_poses(still.root_pos, still.root_quat, np.hstack([still.joint_pos[:, : g1.ARMS.start], arms]))
 
 
+def _step_up() -> Reference:
+    """Onto a box 12 cm high."""
+    show, box = Choreography(), Box(x=0.68, y=0.0, length=0.9, width=1.2, height=0.12)
+    for side in (LEFT, RIGHT):
+        show.climb(side, 0.36, box.height)
+    show.settle(0.0)
+    show.hold(0.6, 0.8)
+    return replace(show.reference(), scene=Scene((box,), contacts=()))
+
+
 CLIPS: dict[str, Callable[[], Reference]] = {
     "pfmhr:demo": _demo,
     "pfmhr:steps": _steps,
     "pfmhr:poses": _poses,
+    "pfmhr:step_up": _step_up,
     "pfmhr:stand": lambda: standing(10.0),
 }

@@ -53,7 +53,7 @@ def _beyond_neighbours(steps: Array) -> Array:
 def check_up(clip: Clip, variant: int) -> list[Finding]:
     """Frames are the file's own, from 0."""
     bodies, steps = body_poses(clip.root_pos, clip.root_quat, clip.joint_pos), np.diff(clip.joint_pos, axis=0)
-    lowest = bodies.lowest_point()
+    lowest = bodies.lowest_point(clip.scene.ground)
     offset = float(np.quantile(lowest, 0.25))
     airborne = np.zeros(len(clip), bool)
     for first, last in _stretches(lowest - offset > _FLIGHT):

@@ -46,6 +46,8 @@ class Choreography:
         self.feet = [_Track([*self.stand.bodies.pos[0, foot, :2], 0]) for foot in g1.body_ids(g1.FEET)]
         self.lifts = [_Track([0]), _Track([0])]
         self.arms = [_Track(REST), _Track(REST)]
+        self.level = _Track([0])
+        """The height of the ground that the pelvis's own is counted from."""
         self.weight = _Track(self._middle())
         self.posture = _Track([self.stand.root_pos[0, 2], 0, 0, 0])
         """The pelvis's height and pitch, and the waist's pitch and roll."""
@@ -91,6 +93,16 @@ class Choreography:
         self.pose(seconds + 0.1, left, right, crouch=crouch)
         self.now += seconds
 
+    def climb(self, side: int, x: float, height: float) -> None:
+        """A slow step along x onto ground of that height. The foot rises before it goes forward."""
+        self.weight.move(self.now, 0.45, self._sole(1 - side))
+        self.level.move(self.now, 0.55, [self.lifts[1 - side].value[0]])
+        self.hold(0.5, crouch=0.02, lean=(0.15, 0.05))
+        self.lifts[side].move(self.now, 0.35, [height + _STEP_HEIGHT])
+        self.feet[side].move(self.now + 0.15, 0.45, [x, _HALF_STANCE * (1 - 2 * side), 0])
+        self.lifts[side].move(self.now + 0.45, 0.25, [height])
+        self.now += 0.7
+
     def hold(self, seconds: float, then_wait: float = 0.0, **posture: Any) -> None:
         self.pose(seconds, **posture)
         self.now += seconds + then_wait
@@ -113,6 +125,7 @@ class Choreography:
         foot_pos = np.dstack([feet[..., :2], ankle_height + np.hstack([lift.at(times) for lift in self.lifts])])
         foot_rot = rotations.to_matrix(rotations.about_z(feet[..., 2]))
         height, pitch, waist, bend = self.posture.at(times).T
+        height += self.level.at(times)[:, 0]
         root_quat = rotations.multiply(
             rotations.about_z(feet[..., 2].mean(axis=1)), rotations.from_rotvec(np.outer(pitch, (0, 1, 0)))
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from pfmhr import CONTROL_DT, CONTROL_HZ, rotations
 from pfmhr.errors import InputError
+from pfmhr.motion.scene import FLAT, Scene
 from pfmhr.robot import g1
 from pfmhr.robot.kinematics import BodyPoses, body_poses
 from pfmhr.rotations import Array
@@ -32,13 +33,18 @@ class Reference:
     root_quat: Array
     joint_pos: Array
     joint_vel: Array
+    scene: Scene = FLAT
 
     def __len__(self) -> int:
         return len(self.joint_pos)
 
+    def __getitem__(self, frames: slice) -> "Reference":
+        pos, quat, joint_pos, joint_vel = (a[frames] for a in (self.root_pos, self.root_quat, self.joint_pos, self.joint_vel))
+        return Reference(pos, quat, joint_pos, joint_vel, self.scene)
+
     @classmethod
-    def from_poses(cls, root_pos: Array, root_quat: Array, joint_pos: Array) -> "Reference":
-        return cls(root_pos, root_quat, joint_pos, linear_velocity(joint_pos))
+    def from_poses(cls, root_pos: Array, root_quat: Array, joint_pos: Array, scene: Scene = FLAT) -> "Reference":
+        return cls(root_pos, root_quat, joint_pos, linear_velocity(joint_pos), scene)
 
     def prepared(self) -> "Reference":
         """Compute now what a control step reads, so that the first step is not late."""
@@ -47,12 +53,16 @@ class Reference:
 
     def mirrored(self) -> "Reference":
         """The same motion with left and right exchanged."""
-        joints = (values[:, g1.MIRROR_JOINT] * g1.MIRROR_SIGN for values in (self.joint_pos, self.joint_vel))
-        return Reference(self.root_pos * (1, -1, 1), self.root_quat * (1, -1, 1, -1), *joints)
+        pos, vel = (values[:, g1.MIRROR_JOINT] * g1.MIRROR_SIGN for values in (self.joint_pos, self.joint_vel))
+        return Reference(self.root_pos * (1, -1, 1), self.root_quat * (1, -1, 1, -1), pos, vel, self.scene.mirrored())
+
+    def clearance(self) -> Array:
+        """Per frame, the height of the robot's lowest point above the floor, or the box that it is over."""
+        return self.bodies.lowest_point(self.scene.ground)
 
     def grounded(self) -> "Reference":
-        """Raised or lowered as a whole, so that it stands on the floor whenever it is not in the air."""
-        clearance = np.quantile(self.bodies.lowest_point(), 0.25)
+        """Raised or lowered as a whole, so that it stands on the ground whenever it is not in the air."""
+        clearance = np.quantile(self.clearance(), 0.25)
         return replace(self, root_pos=self.root_pos - (0, 0, clearance))
 
     @cached_property
@@ -90,6 +100,7 @@ class Clip:
     loops: bool = False
     fk_misfit: Array | None = None
     """Where the file stores bodies too: per frame, how far the worst is from where the pose puts it."""
+    scene: Scene = FLAT
 
     def __len__(self) -> int:
         return len(self.joint_pos)
@@ -123,4 +134,4 @@ class Clip:
             return values[before] + (values[before + 1] - values[before]) * fraction[:, None]
 
         root_quat = rotations.slerp(self.root_quat[before], self.root_quat[before + 1], fraction)
-        return Reference.from_poses(blend(self.root_pos), root_quat, blend(self.joint_pos))
+        return Reference.from_poses(blend(self.root_pos), root_quat, blend(self.joint_pos), self.scene)

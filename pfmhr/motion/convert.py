@@ -1,5 +1,6 @@
 """Turning any clip into a 50 Hz npz in mjlab's layout."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from pfmhr.motion.clip import Clip, Reference
 from pfmhr.motion.load import MAX_CLIP_SECONDS, load_clip
 from pfmhr.motion.npz_clip import npz_bytes
 from pfmhr.motion.orders import Hints
+from pfmhr.motion.scene import FLAT, scene_path
 from pfmhr.robot import g1
 
 MAX_SEAM = 0.35
@@ -56,6 +58,8 @@ class Conversion:
             trimmed = self.start is not None or self.end is not None
             reference = clip.stretch(self.start, self.end)
             if self.cycles > 1:
+                if clip.scene.boxes:
+                    raise InputError("it has boxes, which --loop would not repeat. Drop --loop.")
                 if self.cycles * len(reference) * CONTROL_DT > MAX_CLIP_SECONDS:
                     raise InputError(f"{self.cycles} cycles would last over {MAX_CLIP_SECONDS} s. Give a lower --loop.")
                 # A whole clip is repeated at its own rate, because its length is seldom a whole number of steps.
@@ -63,5 +67,7 @@ class Conversion:
                 reference = Clip(1 / CONTROL_DT if trimmed else clip.fps, *poses).reference()
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
+        if clip.scene != FLAT and not scene_path(out).exists():
+            write_atomic(scene_path(out), json.dumps(clip.scene.as_data(), indent=1).encode())
         write_atomic(out, npz_bytes(reference.grounded() if self.ground else reference))
         return len(reference)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from pfmhr.motion.csv_clip import read_csv
 from pfmhr.motion.npz_clip import read_npz
 from pfmhr.motion.orders import Hints
 from pfmhr.motion.pickle_clip import read_pickle
+from pfmhr.motion.scene import scene_beside
 
 MAX_CLIP_MB = 500
 MAX_CLIP_SECONDS = 4 * 3600
@@ -27,7 +29,7 @@ def _built_in(name: str) -> Clip:
     if name not in CLIPS:
         raise InputError(f"{name} is not a built-in clip. Those are: {', '.join(CLIPS)}.")
     reference = CLIPS[name]()
-    return Clip(CONTROL_HZ, reference.root_pos, reference.root_quat, reference.joint_pos)
+    return Clip(CONTROL_HZ, reference.root_pos, reference.root_quat, reference.joint_pos, scene=reference.scene)
 
 
 def _listed_rate(clip: Path) -> float | None:
@@ -66,7 +68,7 @@ def load_clip(path: str | Path, fps: float | None = None, quat: str | None = Non
             raise InputError(f"it lasts {clip.duration:g} s. A clip lasts from {CONTROL_DT} to {MAX_CLIP_SECONDS} s.")
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return clip
+    return replace(clip, scene=scene_beside(path))
 
 
 def clips_in(folder: Path) -> list[Path]:

@@ -1,5 +1,6 @@
 """Standing still, the frames of a clip from which the robot can, and the steps that lead into a clip and out."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -74,6 +75,7 @@ def _lead_in(clip: Reference, end_name: str) -> list[Array]:
     heading = rotations.about_z(rotations.heading_offset(foot_rot[0, support], np.eye(3)))
     stand_feet = stand.bodies.pos[0, _FEET] @ rotations.to_matrix(heading).T
     shift = (foot_pos[0, support] - stand_feet[support]) * (1, 1, 0)
+    shift[2] = clip.scene.ground(foot_pos[0, support])
     stand_feet += shift + run_up[0]
 
     def blend(start: Array, frames: Array, weight: Array) -> Array:
@@ -107,6 +109,7 @@ def with_leads(clip: Reference) -> Reference:
     """`clip`, which must be grounded, between a lead-in from standing and a lead-out to standing."""
     poses = (clip.root_pos, clip.root_quat, clip.joint_pos)
     before = _lead_in(clip, "start")
-    after = _lead_in(Reference.from_poses(*(part[:-3:-1] for part in poses)), "end")
+    after = _lead_in(replace(Reference.from_poses(*(part[:-3:-1] for part in poses)), scene=clip.scene), "end")
     parts = zip(before, poses, after, strict=True)
-    return Reference.from_poses(*(np.concatenate([first, middle, last[::-1]]) for first, middle, last in parts))
+    pos, quat, joints = (np.concatenate([first, middle, last[::-1]]) for first, middle, last in parts)
+    return Reference.from_poses(pos, quat, joints, clip.scene)

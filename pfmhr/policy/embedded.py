@@ -1,5 +1,7 @@
 """The reference motion that a policy file carries as the constants behind its Gather nodes."""
 
+import json
+
 import numpy as np
 import onnx
 from onnx import numpy_helper
@@ -8,10 +10,13 @@ from pfmhr import rotations
 from pfmhr.errors import InputError
 from pfmhr.motion import checks
 from pfmhr.motion.clip import Reference
+from pfmhr.motion.scene import parse_scene
 from pfmhr.policy.metadata import PolicySpec
 from pfmhr.robot import g1
 from pfmhr.robot.kinematics import body_poses
 from pfmhr.rotations import Array
+
+SCENE_KEY = "pfmhr_scene"
 
 
 def _tables(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
@@ -37,9 +42,9 @@ def _root_pose(joint_pos: Array, body: str, pos: Array, quat: Array) -> tuple[Ar
     return pos - (rot @ local.pos[:, index, :, None])[..., 0], rotations.from_matrix(rot)
 
 
-def embedded_reference(graph: onnx.GraphProto, spec: PolicySpec) -> Reference | None:
+def embedded_reference(model: onnx.ModelProto, spec: PolicySpec) -> Reference | None:
     """The file's clip, or None if it has none."""
-    tables = {name: numpy_helper.to_array(table).astype(float) for name, table in _tables(graph).items()}
+    tables = {name: numpy_helper.to_array(table).astype(float) for name, table in _tables(model.graph).items()}
     if {"ref_pos_xyz", "ref_quat_xyzw"} <= tables.keys():  # holosoma stores the anchor alone
         tables["body_pos_w"] = tables["ref_pos_xyz"][:, None]
         tables["body_quat_w"] = np.roll(tables["ref_quat_xyzw"], 1, axis=-1)[:, None]
@@ -66,7 +71,8 @@ def embedded_reference(graph: onnx.GraphProto, spec: PolicySpec) -> Reference | 
     joint_pos, joint_vel = (array[:, np.argsort(spec.joint_ids)] for array in arrays[:2])
     body_pos, body_quat = arrays[2], checks.unit_quaternions(arrays[3])
     root = _root_pose(joint_pos, spec.body_names[0], body_pos[:, 0], body_quat[:, 0])
-    reference = Reference(*root, joint_pos, joint_vel)
+    scene = next((json.loads(entry.value) for entry in model.metadata_props if entry.key == SCENE_KEY), {})
+    reference = Reference(*root, joint_pos, joint_vel, parse_scene(scene))
     misfit = np.linalg.norm(reference.bodies.pos[:, g1.body_ids(spec.body_names)] - body_pos, axis=-1)
     typical = np.median(misfit, axis=0)
     if typical.max() > checks.FK_TOLERANCE:

@@ -122,8 +122,8 @@ def load_policy(path: str | Path) -> Policy:
         spec = parse_metadata(files.metadata(model), supplement_path(path).name)
         graph = actor_graph(model, spec.observation_size)
         try:
-            embedded = embedded_reference(model.graph, spec)
-        except (ValueError, TypeError) as error:
+            embedded = embedded_reference(model, spec)
+        except (ValueError, TypeError, RecursionError) as error:
             raise InputError(f"its embedded clip is damaged ({error}). Export the policy again.") from None
         policy = Policy(path, files.digest.hexdigest(), spec, graph, embedded, files.own_clip)
         policy.network()

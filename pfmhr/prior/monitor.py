@@ -69,6 +69,10 @@ class Monitor:
         self._lows: deque[_Low] = deque()
         self._last_frame, self._last_pose = -2, np.zeros(g1.NUM_JOINTS)
 
+    def forget(self) -> None:
+        self._lows.clear()
+        self.event = None
+
     def feed(self, times: Array, frames: Array, joint_pos: Array) -> Readout:
         """Take one or more poses with their clip frames. A restart or a lost pose is not a transition."""
         before = np.vstack([self._last_pose, joint_pos[:-1]])
@@ -76,16 +80,21 @@ class Monitor:
         before[advance != 1] = joint_pos[advance != 1]
         scores = self._scorer.transitions(before, joint_pos, self.settings.noise_floor)
         percentile = self.calibration.percentile(scores.pgs)
-        events = []
+        self._last_pose = joint_pos[-1].copy()
+        return Readout(scores.pgs, percentile, self.judge(times, frames, percentile, scores.unexplained))
+
+    def judge(self, times: Array, frames: Array, percentile: Array, unexplained: Array) -> list[Event]:
+        """The events that begin in transitions that are already scored."""
+        events, low = [], (percentile < self.settings.low_percentile).tolist()
         for row, frame in enumerate(frames.tolist()):
-            if advance[row] < 1:
-                self._lows.clear()
-            if percentile[row] < self.settings.low_percentile:
-                self._lows.append(_Low(float(times[row]), frame, percentile[row], scores.unexplained[row]))
-            if event := self._judge(frame):
+            if frame <= self._last_frame:
+                self.forget()
+            if low[row]:
+                self._lows.append(_Low(float(times[row]), frame, percentile[row], unexplained[row]))
+            if (self._lows or self.event) and (event := self._judge(frame)):
                 events.append(event)
-        self._last_frame, self._last_pose = int(frames[-1]), joint_pos[-1].copy()
-        return Readout(scores.pgs, percentile, events)
+            self._last_frame = frame
+        return events
 
     def _judge(self, frame: int) -> Event | None:
         lows, needed = self._lows, self.settings.low_share * self.settings.window
@@ -94,8 +103,7 @@ class Monitor:
         if self.event and len(lows) > needed / 2:
             self.event.end_frame = lows[-1].frame
         elif self.event:
-            self.event = None
-            lows.clear()
+            self.forget()
         elif len(lows) >= needed:
             blame = np.square([low.unexplained for low in lows]).sum(axis=0)
             joints = tuple(g1.JOINT_NAMES[joint] for joint in np.argsort(-blame)[:3])

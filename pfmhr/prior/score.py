@@ -9,6 +9,8 @@ from pfmhr.prior.graph import jvp_graph
 from pfmhr.rotations import Array
 from pfmhr.runtime import open_session
 
+P_GOOD, P_BAD = 0.05, 0.01
+"""The percentiles below which the reward is attenuated, and fully so."""
 STILL_STEP = 0.004
 """A step shorter than this, in rad over all joints, has no direction to score. At 50 Hz it is 0.2 rad/s."""
 MIN_CALIBRATION = 20
@@ -48,6 +50,12 @@ class Scorer:
             product[rows] = self._session.run(None, {"z": z[rows], "d": direction[rows]})[0]
         return product
 
+    def jacobians(self, z: Array) -> Array:
+        """The whole Jacobian at each row, (n, 29, 29)."""
+        size = z.shape[1]
+        columns = self.jvp(np.repeat(z, size, axis=0), np.tile(np.eye(size, dtype=np.float32), (len(z), 1)))
+        return columns.reshape(-1, size, size).swapaxes(1, 2)
+
     def transitions(self, before: Array, after: Array, still: float = STILL_STEP) -> Scores:
         """Score the steps between two arrays of joint angles, (n, 29) each."""
         step = after - before
@@ -63,6 +71,12 @@ class Scorer:
     def motion(self, joint_pos: Array) -> Array:
         """PGS from each row to the next."""
         return self.transitions(joint_pos[:-1], joint_pos[1:]).pgs
+
+
+def same_region(reference_scores: Array, first: Array, second: Array) -> float:
+    """The share of transitions that two sets of scores put on the same side of both of the paper's thresholds."""
+    bounds = np.quantile(reference_scores, [P_BAD, P_GOOD])
+    return float(np.mean(bounds.searchsorted(first) == bounds.searchsorted(second)))
 
 
 class Calibration:

@@ -1,5 +1,6 @@
 """Forward kinematics: pinocchio for the live robot, and numpy for many frames at once."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,10 +26,10 @@ class BodyPoses(NamedTuple):
         index = g1.BODY_NAMES.index(body)
         return self.pos[:, index, None] + np.asarray(local) @ self.rot[:, index].swapaxes(-1, -2)
 
-    def lowest_point(self) -> Array:
-        """Per frame, the height of the lowest point of the collision shapes."""
-        ends = [self.points(s.body, (s.start, s.end))[..., 2].min(axis=1) - s.radius for s in g1.SHAPES]
-        return np.min(ends, axis=0)
+    def lowest_point(self, ground: Callable[[Array], Array | float] = lambda _: 0.0) -> Array:
+        """Per frame, the least height of the collision shapes above `ground`, which is the height under points."""
+        bottoms = (self.points(s.body, (s.start, s.end)) - (0, 0, s.radius) for s in g1.SHAPES)
+        return np.min([(points[..., 2] - ground(points)).min(axis=1) for points in bottoms], axis=0)
 
 
 def body_poses(root_pos: Array, root_quat: Array, joint_pos: Array) -> BodyPoses:

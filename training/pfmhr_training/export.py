@@ -1,5 +1,6 @@
 """Writing a trained actor in BeyondMimic's ONNX format, so that stacks that know nothing of pfmhr run it."""
 
+import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -12,6 +13,8 @@ from torch import Tensor, nn
 from pfmhr import CONTROL_HZ
 from pfmhr.motion.clip import Reference
 from pfmhr.motion.npz_clip import motion_tables
+from pfmhr.motion.scene import FLAT
+from pfmhr.policy.embedded import SCENE_KEY
 from pfmhr.policy.metadata import FORMAT_VERSION, PolicySpec
 from pfmhr.robot import g1
 from pfmhr.rotations import Array
@@ -141,7 +144,8 @@ def export_policy(learner: Learner, reference: Reference | None, extra_metadata:
         ir_version=6,
         producer_name="pfmhr",
     )
-    helper.set_model_props(model, _metadata(spec) | extra_metadata)
+    scene = {SCENE_KEY: json.dumps(reference.scene.as_data())} if reference and reference.scene != FLAT else {}
+    helper.set_model_props(model, _metadata(spec) | scene | extra_metadata)
     content = model.SerializeToString()
     _check(content, learner)
     return content

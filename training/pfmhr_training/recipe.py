@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from pfmhr import CONTROL_DT
+from pfmhr.prior.score import P_BAD, P_GOOD
 
 OBSERVATIONS = {
     154: ("command", "motion_anchor_ori_b", "base_ang_vel", "joint_pos", "joint_vel", "actions"),
@@ -64,8 +65,33 @@ class PgsShaping:
     """Tracking rewards are scaled by `exp(-alpha rho)`; `rho` rises from 0 at `p_good` to 1 at `p_bad`."""
 
     alpha: Size = 0.5
-    p_good: Share = 0.05
-    p_bad: Share = 0.01
+    p_good: Share = P_GOOD
+    p_bad: Share = P_BAD
+    score: Literal["pgs", "recon", "distance", "gaussian", "direction"] = "pgs"
+    t_eval: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """The prior's own, if None."""
+    noise: bool = False
+    """Query with one draw of noise, as the paper does."""
+    exact: bool = False
+    """Do not distil a large prior on a CPU."""
+
+    def __post_init__(self) -> None:
+        _ordered((self.p_bad, self.p_good))
+
+
+@dataclass(frozen=True)
+class AddSettings:
+    """A learned tracking reward. The penalties are MimicKit's for the G1; the network is smaller, for a CPU."""
+
+    weight: Size = 1.0
+    layers: Layers = (256, 128)
+    gradient_penalty: Size = 2.0
+    logit_penalty: Size = 0.01
+    learning_rate: Positive = 3e-4
+    batch: Count = 1024
+    updates: Count = 4
+    """Per iteration of PPO."""
+    replay: Count = 100_000
 
 
 @dataclass(frozen=True)
@@ -86,9 +112,13 @@ class TaskSettings:
         }
     )
     """Each term's weight and standard deviation."""
+    add: AddSettings | None = None
+    """Its reward is added to those terms."""
     penalties: dict[str, Size] = field(
         default_factory=lambda: {"action_rate": 0.1, "joint_limits": 10.0, "contacts": 0.1}
     )
+    failure_cost: Size = 0.0
+    """Taken from the reward of the step in which an episode fails. A second of perfect tracking earns its weights' sum."""
     give_up: dict[str, Positive] = field(default_factory=dict)
     """Tracking errors past which an episode fails early, so that no samples go to falls that cannot be caught."""
     watch_wrists: bool = True
@@ -125,6 +155,8 @@ class PpoSettings:
     min_std: Positive = 1e-6
     gamma: Share = 0.99
     lam: Share = 0.95
+    advantage_knee: Positive | None = None
+    """Advantages beyond this many times their median size grow only as their logarithm."""
     kl: Positive = 0.01
     entropy: Size = 0.005
     learning_rate: Positive = 1e-3

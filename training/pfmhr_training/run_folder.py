@@ -1,6 +1,7 @@
 """The files of a training run. Every one is replaced atomically, and no run is ever overwritten."""
 
 import io
+import json
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from pfmhr.errors import InputError
 from pfmhr.files import write_atomic
 from pfmhr.motion.clip import Reference
+from pfmhr.motion.scene import parse_scene
 from pfmhr_training.config import RunConfig, from_json, to_json
 
 _ARRAYS = ("root_pos", "root_quat", "joint_pos", "joint_vel")
@@ -32,6 +34,7 @@ class RunFolder:
         """The prepared clips are stored too, so a run goes on unchanged if their files move or change."""
         self.check_unused()
         arrays = {name: np.concatenate([getattr(r, name) for r in references]) for name in _ARRAYS}
+        arrays["scenes"] = np.array([json.dumps(r.scene.as_data()) for r in references])
         np.savez(buffer := io.BytesIO(), ends=np.cumsum([len(r) for r in references]), **arrays)  # type: ignore[arg-type]
         write_atomic(self._references, buffer.getvalue())
         write_atomic(self.config, to_json(config))
@@ -43,6 +46,7 @@ class RunFolder:
         try:
             with np.load(self._references) as stored:
                 columns = [np.split(stored[name], stored["ends"][:-1]) for name in _ARRAYS]
+                scenes = [parse_scene(json.loads(text)) for text in stored.get("scenes", ["{}"] * len(columns[0]))]
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
             raise InputError(f"{self._references} is damaged. Restore it, or start a new run.") from None
-        return config, [Reference(*arrays) for arrays in zip(*columns, strict=True)]
+        return config, [Reference(*arrays) for arrays in zip(*columns, scenes, strict=True)]

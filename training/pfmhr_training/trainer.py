@@ -1,11 +1,12 @@
 """The training loop: learn, validate now and then, keep the best policy, and stop when it is good enough."""
 
 import contextlib
+import math
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,10 +40,19 @@ class Evaluation(NamedTuple):
     successes: int
     score: float
     """Higher is better."""
+    body_error: float
 
 
-Evaluator = Callable[[Path, Sequence[Reference], int], tuple[bool, int, int, float]]
+Evaluator = Callable[[Path, Sequence[Reference], int], tuple[bool, int, int, float, float]]
 """Given a policy file, the clips and a seed, it returns the fields of an `Evaluation`."""
+
+
+class Schedule(NamedTuple):
+    minutes: float
+    samples: float = math.inf
+    """In all, with those from before a resume."""
+    evaluate_every: float | None = None
+    """In samples, beginning before the first. If it is None, the recipe says how often."""
 
 
 @dataclass
@@ -53,6 +63,8 @@ class Progress:
     diverged: int = 0
     best_score: float = -np.inf
     passed: bool = False
+    curve: list[dict[str, float]] = field(default_factory=list)
+    """A point for each validation."""
 
     @property
     def unused_seed(self) -> int:
@@ -67,13 +79,15 @@ class Trainer:
         references: Sequence[Reference],
         prior: Prior,
         evaluator: Evaluator,
+        schedule: Schedule,
     ) -> None:
         self.learner, self.folder, self.references, self.evaluator = learner, folder, references, evaluator
-        self.progress = Progress()
+        self.progress, self._schedule = Progress(), schedule
         self._metadata = {"run_path": folder.path.name}
-        if shaping := learner.env.task.shaping:
+        shaping, settings = learner.env.task.shaping, learner.env.task.settings.pgs
+        if shaping and settings:
             self._metadata["prior_sha256"] = prior.sha256
-            if len(references) == 1 and shaping.calibrations[0].usable:
+            if len(references) == 1 and settings.score == "pgs" and shaping.calibrations[0].usable:
                 quantiles = np.quantile(shaping.calibrations[0].scores, np.linspace(0, 1, 101))
                 self._metadata["pgs_calibration"] = joined(quantiles)
         self._saved = self._ticked = time.monotonic()
@@ -100,15 +114,31 @@ class Trainer:
             progress.best_score, progress.passed = result.score, result.good_enough
         folder.candidate.unlink(missing_ok=True)
         save_weights(self.learner, folder.weights)
+        share = result.successes / result.trials
+        progress.curve.append(
+            {"samples": progress.samples, "seconds": progress.seconds, "success": share, "body_error": result.body_error}
+        )
         self._save()
         self._validated = f"{result.successes} of {result.trials}"
-        return {"validation/success_rate": result.successes / result.trials, "validation/score": result.score}
+        return {"validation/success_rate": share, "validation/score": result.score}
+
+    def _validation_due(self) -> bool:
+        progress, every = self.progress, self._schedule.evaluate_every
+        if every is None:
+            return progress.iteration > 0 and progress.iteration % self.learner.settings.validation_interval == 0
+        return not progress.curve or progress.samples // every > progress.curve[-1]["samples"] // every
+
+    def _first_look(self) -> bool:
+        """Returns whether to train at all."""
+        if self._schedule.evaluate_every and self._validation_due():
+            self._validate()
+        return not self.progress.passed
 
     def _review(self, figures: dict[str, float], deadline: float, log: SummaryWriter, bar: tqdm) -> bool:
         """The first rank's part of an iteration. Returns whether to go on."""
-        progress, recipe = self.progress, self.learner.settings
-        out_of_time = time.monotonic() >= deadline
-        if out_of_time or progress.iteration % recipe.validation_interval == 0:
+        progress = self.progress
+        out_of_time = time.monotonic() >= deadline or progress.samples >= self._schedule.samples
+        if out_of_time or self._validation_due():
             figures |= self._validate()
         elif time.monotonic() - self._saved > CHECKPOINT_SECONDS:
             self._save()
@@ -133,10 +163,10 @@ class Trainer:
                 log = stack.enter_context(SummaryWriter(self.folder.logs, purge_step=progress.samples + 1))
                 layout = "Training: {elapsed} gone, at most {remaining} left{postfix}"
                 bar = tqdm(
-                    total=max(seconds, 1), bar_format=layout, mininterval=2, smoothing=0, disable=not show_progress
+                    total=min(max(seconds, 1), 1e9), bar_format=layout, mininterval=2, smoothing=0, disable=not show_progress
                 )
                 stack.enter_context(bar)
-            going = True
+            going = ranks.from_leader(self._first_look)
             while going:
                 figures = self.learner.iterate()
                 progress.iteration += 1
@@ -148,12 +178,12 @@ class Trainer:
 def train(
     out: Path,
     config: RunConfig | None,
-    minutes: float,
+    schedule: Schedule,
     evaluator: Evaluator,
     ranks: Ranks,
     show_progress: bool = False,
 ) -> tuple[Progress, list[Reference]]:
-    """Train for at most `minutes`, into the folder `out`. With no `config`, go on with the run that is there."""
+    """Train into the folder `out`. With no `config`, go on with the run that is there."""
     started, folder, resuming = time.monotonic(), RunFolder(out), config is None
     if config is None:
         config, references = ranks.from_leader(folder.open)
@@ -175,7 +205,7 @@ def train(
             f"Starting {envs} {config.backend} environments on {frames * CONTROL_DT:.1f} s of motion", sys.stderr
         )
     with open_backend(config.backend, task) as environment, contextlib.ExitStack() as held:
-        trainer = Trainer(Learner(environment, recipe.ppo), folder, references, prior, evaluator)
+        trainer = Trainer(Learner(environment, recipe.ppo), folder, references, prior, evaluator, schedule)
         if checkpoint:
             trainer.learner.load_state_dict(checkpoint["learner"])
             trainer.progress = Progress(**checkpoint["progress"])
@@ -188,5 +218,5 @@ def train(
             held.enter_context(lock(folder.config))
 
         ranks.from_leader(claim)
-        trainer.run(60 * minutes - (time.monotonic() - started), ranks, show_progress)
+        trainer.run(60 * schedule.minutes - (time.monotonic() - started), ranks, show_progress)
     return trainer.progress, references

@@ -42,6 +42,8 @@ def shortfall(report: dict[str, Any]) -> str:
         return "its verdict is FAIL"
     if report["model"]:
         return "it is for a model other than the built-in one"
+    if report.get("scene", {}).get("boxes"):
+        return "its clip has boxes, and the robot has no way to find them"
     verdicts = {stage: report["hand_overs"][stage]["verdict"] for stage in ("entry", "return", "abort", "resumption")}
     # A clip with no frame to stand from cannot be paused.
     failed = [stage for stage, got in verdicts.items() if got != "pass" and (stage, got) != ("resumption", "untried")]
@@ -84,7 +86,7 @@ def open_gate(program: Program, report: Path | None = None) -> int:
         try:
             data = json.loads(read_bytes(path, "report", 100))
             reason = _mismatch(data, program) or shortfall(data)
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             reason = "it is not a report of this version of pfmhr"
         if not reason:
             return data["variant"]

@@ -1,6 +1,7 @@
-"""Geometry for the page's SVG charts, which all share the clip's time axis."""
+"""Geometry for the pages' SVG charts."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,3 +44,25 @@ class Chart:
         joined = drawn & np.concatenate([[False], drawn[:-1]])
         parts = zip(self.x(starts[drawn]), self.y(points[drawn]), joined[drawn], strict=True)
         return "".join(f"L{x:g} {y:g}" if join else f"M{x:g} {y:g}h0" for x, y, join in parts)
+
+
+class Axes:
+    """For lines of one quantity against another. Both start at 0, and a top of None fits the lines."""
+
+    left, right, top, bottom = 48, 480, 10, 240
+
+    def __init__(self, lines: Sequence[tuple[Sequence[float], Sequence[float]]], y_top: float | None = None) -> None:
+        x_top, highest = (np.nanmax(np.concatenate([[1e-9], *values])) for values in zip(*lines, strict=True))
+        self._x_top, self._y_top = float(x_top), y_top or 1.05 * float(highest)
+        self.x_ticks = [(value, self._x(value)) for value in _ticks(self._x_top, 8)]
+        self.y_ticks = [(value, self._y(value)) for value in _ticks(self._y_top, 6)]
+
+    def _x(self, value: float) -> float:
+        return round(self.left + (self.right - self.left) * value / self._x_top, 1)
+
+    def _y(self, value: float) -> float:
+        return round(self.bottom - (self.bottom - self.top) * min(max(value / self._y_top, 0), 1), 1)
+
+    def path(self, xs: Sequence[float], ys: Sequence[float]) -> str:
+        points = (f"{self._x(x):g} {self._y(y):g}" for x, y in zip(xs, ys, strict=True) if not math.isnan(y))
+        return f"M{'L'.join(points)}h0"

@@ -56,6 +56,7 @@ def report_data(summary: Summary, prior: Prior, readout: Readout) -> dict[str, A
         **program.hashes,
         "known_answer": program.known_answer().tolist(),
         "frames": len(program.reference),
+        "scene": program.reference.scene.as_data(),
         "model": case.model_path and str(case.model_path),
         "model_sha256": case.model_sha256(),
         "variant": case.variant,

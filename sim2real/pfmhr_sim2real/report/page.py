@@ -10,8 +10,8 @@ from pfmhr.prior.monitor import MonitorSettings
 from pfmhr_sim2real.report import charts
 
 
-def render(template: str, frames: int, **values: Any) -> str:
-    """The page's charts all span `frames` control steps."""
+def render(template: str, frames: int = 0, **values: Any) -> str:
+    """The page's time charts all span `frames` control steps."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -24,6 +24,7 @@ def render(template: str, frames: int, **values: Any) -> str:
         box=charts,
         chart=lambda top: charts.Chart(frames, float(top)),
         lowest=np.fmin,
+        axes=charts.Axes,
         low_percentile=MonitorSettings().low_percentile,
     )
     return templates.get_template(template).render(values)

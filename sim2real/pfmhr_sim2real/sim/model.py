@@ -8,6 +8,7 @@ import numpy as np
 
 from pfmhr.errors import InputError
 from pfmhr.files import read_bytes
+from pfmhr.motion.scene import FLAT, Scene
 from pfmhr.robot import description, g1
 from pfmhr.robot.kinematics import body_poses
 
@@ -55,24 +56,27 @@ def _check_kinematics(model: Any) -> None:
         )
 
 
-def _compile(spec: Any) -> Any:
+def _compile(spec: Any, scene: Scene) -> Any:
+    for box in scene.boxes:  # as mocap bodies, which a trial can turn with its heading
+        body = spec.worldbody.add_body(mocap=True, pos=box.centre, quat=box.quat)
+        body.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=box.half_size, contype=1, conaffinity=1)
     spec.body("pelvis").add_site(name="pfmhr_imu", pos=g1.IMU_POS)
     spec.add_sensor(type=mujoco.mjtSensor.mjSENS_ACCELEROMETER, objtype=mujoco.mjtObj.mjOBJ_SITE, objname="pfmhr_imu")
     return spec.compile()
 
 
-def build_model(path: Path | None = None, variant: int = g1.DEFAULT_VARIANT) -> Any:
+def build_model(path: Path | None = None, variant: int = g1.DEFAULT_VARIANT, scene: Scene = FLAT) -> Any:
     """An `MjModel` whose first 29 actuators are servos in SDK order, and whose one sensor is the accelerometer."""
     ours = mujoco.MjSpec.from_string(description.mjcf(variant))
     if path is None:
-        return _compile(ours)
+        return _compile(ours, scene)
     read_bytes(path, "model", MAX_MJCF_MB)
     try:
         if path.suffix.lower() != ".xml":
             raise InputError("a model is an MJCF file, whose name ends in .xml.")
         spec = mujoco.MjSpec.from_file(str(path))
         _adapt(spec, ours)
-        model = _compile(spec)
+        model = _compile(spec, scene)
         _check_kinematics(model)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -14,6 +14,7 @@ from pfmhr.robot import g1
 from pfmhr.rotations import Array
 
 _SERVOS = slice(g1.NUM_JOINTS)
+_LINK_OF = dict(zip(g1.JOINT_NAMES, g1.BODY_NAMES[1:], strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,7 @@ class SimulatedG1:
         self._qpos_ids = np.array([model.joint(name).qposadr[0] for name in g1.JOINT_NAMES])
         self._pose_ids = np.concatenate([np.arange(7), self._qpos_ids])
         self._dof_ids = np.array([model.joint(name).dofadr[0] for name in g1.JOINT_NAMES])
+        self._own = model.body_rootid[model.geom_bodyid] == model.body("pelvis").id
         self._substeps = round(CONTROL_DT / model.opt.timestep)
         self._delay_periods, self._delay_substeps = divmod(round(physique.delay / model.opt.timestep), self._substeps)
         self._in_flight: deque[Command] = deque()
@@ -51,15 +53,26 @@ class SimulatedG1:
         """Per joint, the larger of the torques just after the last command took effect and at the step's end."""
 
     def place(self, pose: Array, root_lin_vel: Array, root_ang_vel: Array, joint_vel: Array) -> None:
-        """Set the pose (position, quaternion, joints) and world-frame velocities, lifted clear of the floor."""
+        """Set the pose (position, quaternion, joints) and world-frame velocities, lifted clear of the ground."""
         self._qpos[self._pose_ids] = pose
         self._qvel[:3], self._qvel[3:6] = root_lin_vel, root_ang_vel @ rotations.to_matrix(pose[3:7])
         self._qvel[self._dof_ids] = joint_vel
         mujoco.mj_forward(self.model, self.data)
         contacts = self.data.contact
-        on_floor = (self.model.geom_type[contacts.geom] == int(mujoco.mjtGeom.mjGEOM_PLANE)).any(axis=1)
-        self._qpos[2] -= contacts.dist[on_floor].min(initial=0.0)
+        self._qpos[2] -= contacts.dist[~self._own[contacts.geom].all(axis=1)].min(initial=0.0)
         mujoco.mj_forward(self.model, self.data)
+
+    def turn_boxes(self, heading: float) -> None:
+        turn = rotations.about_z(heading)
+        self.data.mocap_pos = self.data.mocap_pos @ rotations.to_matrix(turn).T
+        self.data.mocap_quat = rotations.multiply(turn, self.data.mocap_quat)
+
+    def touching(self) -> set[str]:
+        """The bodies that touch the floor or a box, each under the name of the link whose joint moves it."""
+        pairs = self.data.contact.geom
+        geoms = pairs[self._own[pairs] & ~self._own[pairs[:, ::-1]]]
+        joints = self.model.body_jntadr[self.model.body_weldid[self.model.geom_bodyid[geoms]]]
+        return {_LINK_OF.get(self.model.joint(joint).name, "pelvis") for joint in joints}
 
     def readings(self) -> Array:
         """The `values` of a `RobotState`, without noise."""

@@ -46,4 +46,4 @@ def make_case(
     if variant is None:
         variant = program.policy.spec.variant or g1.DEFAULT_VARIANT
     model_path = Path(model) if model else None
-    return Case(program, build_model(model_path, variant), profile, seed, variant, model_path)
+    return Case(program, build_model(model_path, variant, program.reference.scene), profile, seed, variant, model_path)

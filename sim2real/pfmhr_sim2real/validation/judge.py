@@ -16,7 +16,7 @@ _TRACKED = g1.body_ids(g1.TRACKED_BODIES)
 class Failure(NamedTuple):
     frame: int
     kind: str
-    """"height", "tilt", "drift", "guard" or "diverged"."""
+    """"height", "tilt", "drift", "contact", "guard" or "diverged"."""
     detail: str
 
 
@@ -26,6 +26,18 @@ class Judgement(NamedTuple):
     body_error: Array
     """Per step, the mean over 14 bodies, relative to the anchor and with headings aligned, in m."""
     failure: Failure | None
+
+
+def _turn(rot: Array, ref_rot: Array, anchor: int) -> Array:
+    """From the reference's heading to the robot's."""
+    return rotations.to_matrix(rotations.about_z(rotations.heading_offset(rot[:, anchor], ref_rot[:, anchor])))
+
+
+def rotation_error(reference: Reference, anchor: str, poses: Array) -> Array:
+    """Per step from the first frame, the mean angle of the 14 bodies from the reference's, with headings aligned."""
+    rot, ref_rot = body_poses(poses[:, :3], poses[:, 3:7], poses[:, 7:]).rot, reference.bodies.rot[: len(poses)]
+    aligned = _turn(rot, ref_rot, g1.BODY_NAMES.index(anchor))[:, None] @ ref_rot[:, _TRACKED]
+    return np.arccos(np.clip(((aligned * rot[:, _TRACKED]).sum(axis=(-1, -2)) - 1) / 2, -1, 1)).mean(axis=1)
 
 
 class Judge:
@@ -39,8 +51,7 @@ class Judge:
         frames, anchor = slice(first_frame, first_frame + len(poses)), self._anchor
         pos, rot = body_poses(poses[:, :3], poses[:, 3:7], poses[:, 7:])
         ref_pos, ref_rot = (part[frames] for part in self._reference.bodies)
-        turn = rotations.to_matrix(rotations.about_z(rotations.heading_offset(rot[:, anchor], ref_rot[:, anchor])))
-        relative = (pos[:, _TRACKED] - pos[:, anchor, None]) @ turn
+        relative = (pos[:, _TRACKED] - pos[:, anchor, None]) @ _turn(rot, ref_rot, anchor)
         body_error = np.linalg.norm(relative - (ref_pos[:, _TRACKED] - ref_pos[:, anchor, None]), axis=-1)
         joint_error = np.sqrt(np.square(poses[:, 7:] - self._reference.joint_pos[frames]).mean(axis=1))
 

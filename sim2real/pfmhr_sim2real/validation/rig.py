@@ -42,6 +42,8 @@ class Rig:
         pose = np.concatenate([start.root_pos[0], start.root_quat[0], start.joint_pos[0]])
         turn = rotations.to_matrix(rotations.about_z(self.heading))
         velocities = turn @ start.root_lin_vel[0], turn @ start.root_ang_vel[0], start.joint_vel[0]
+        if case.program.reference.scene.boxes:
+            self.robot.turn_boxes(self.heading)
         self.robot.place(turned(pose, self.heading), *velocities)
         self._push_period = round(case.profile.push_interval * CONTROL_HZ)
         self._push_phase = rng.integers(self._push_period)  # so that the trials together push at every moment

@@ -23,8 +23,8 @@ MAX_FAILURES = 1
 _BODY_ERROR_MARGIN = 0.9
 
 
-def screen(path: Path, references: Sequence[Reference], seed: int) -> tuple[bool, int, int, float]:
-    """Whether the policy is good enough, the trials run, those that succeeded, and a score to rank it by.
+def screen(path: Path, references: Sequence[Reference], seed: int) -> tuple[bool, int, int, float, float]:
+    """Whether the policy is good enough, the trials run, those that succeeded, a score to rank it by, and its error.
 
     The score is the log of the steps run per failure, less the body error in units of its limit.
     """
@@ -47,4 +47,4 @@ def screen(path: Path, references: Sequence[Reference], seed: int) -> tuple[bool
         if failures > MAX_FAILURES:
             break
     score = np.log(steps / (failures + 1)) - np.mean(errors) / MAX_BODY_ERROR
-    return accurate and failures <= MAX_FAILURES, len(errors), len(errors) - failures, float(score)
+    return accurate and failures <= MAX_FAILURES, len(errors), len(errors) - failures, float(score), float(np.mean(errors))

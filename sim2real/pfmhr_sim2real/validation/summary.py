@@ -19,6 +19,7 @@ _CAUSES = {
     "height": "lost the clip's height",
     "tilt": "tipped over",
     "drift": "drifted away",
+    "contact": "touched the ground where the scene does not allow it",
     "guard": "tripped a guard",
     "diverged": "broke the simulation",
 }
@@ -126,8 +127,8 @@ class Summary:
 
     @property
     def wants_sessions(self) -> bool:
-        """Starts from standing are tried only for a clip that passes."""
-        return self.passed and self.case.profile.hand_overs
+        """Starts from standing are tried only for a clip that passes, and that can start wherever the robot is."""
+        return self.passed and self.case.profile.hand_overs and not self.case.program.reference.scene.boxes
 
     @property
     def passed(self) -> bool:
@@ -145,6 +146,6 @@ class Summary:
             same = [failure for failure in failures if failure.kind == kind]
             first, last = (end(same).frame * CONTROL_DT for end in (min, max))
             when = f"at {first:.1f} s" if last - first < 0.1 else f"between {first:.1f} and {last:.1f} s"
-            detail = f" ({min(same).detail})" if kind == "guard" else ""
+            detail = f" ({min(same).detail})" if kind in ("guard", "contact") else ""
             lines.append(f"{count} {_CAUSES[kind]} {when}{detail}.")
         return lines

@@ -66,6 +66,7 @@ def _follow(case: Case, index: int, rig: Rig, heading: float, shift: Array, paus
     poses, (joint_error, body_error) = np.empty((frames, 7 + g1.NUM_JOINTS)), np.empty((2, frames))
     measured, targets, torque, peak = np.zeros((4, frames, g1.NUM_JOINTS))
     failure, paused = None, False
+    forbidden = set() if reference.scene.contacts is None else set(reference.scene.forbidden)
     for first in range(0, frames, _STRETCH):
         for row in range(first, min(first + _STRETCH, frames)):
             poses[row], measured[row] = robot.true_pose(), rig.state.joint_pos
@@ -73,6 +74,9 @@ def _follow(case: Case, index: int, rig: Rig, heading: float, shift: Array, paus
             if rig.alarm or rig.command.mode is not Mode.TRACKING:
                 paused = not rig.alarm and rig.command.mode is Mode.STANDING and pause is not None and row > pause
                 failure = None if paused else Failure(begun + row, "guard", rig.alarm or "the clip was stopped")
+                break
+            if forbidden and (touching := forbidden & robot.touching()):
+                failure = Failure(begun + row, "contact", f"{min(touching)} touched the ground")
                 break
             rig.step(Request.PAUSE if row == pause else Request.NONE)
             peak[row] = robot.peak_torque
@@ -90,7 +94,7 @@ def _follow(case: Case, index: int, rig: Rig, heading: float, shift: Array, paus
     return Trial(index, rig.heading, rig.physique, failure, *(array[:steps] for array in rows))
 
 
-def _stand(rig: Rig, steps: int) -> str:
+def _stand(rig: Rig, steps: int, ground: float = 0.0) -> str:
     """Let the standing policy work, and say what is wrong with where that leaves the robot."""
     start = rig.robot.true_pose()
     for _ in range(steps):
@@ -99,7 +103,7 @@ def _stand(rig: Rig, steps: int) -> str:
         rig.step()
     pose = rig.robot.true_pose()
     upright = rotations.to_matrix(pose[3:7])[2, 2] > np.cos(MAX_STANDING_TILT)
-    if rig.robot.diverged or not upright or abs(pose[2] - standing(1.0).root_pos[0, 2]) > MAX_STANDING_SAG:
+    if rig.robot.diverged or not upright or abs(pose[2] - ground - standing(1.0).root_pos[0, 2]) > MAX_STANDING_SAG:
         return "it was not upright at the end"
     return "" if np.hypot(*(pose - start)[:2]) <= MAX_STANDING_DRIFT else "it staggered away"
 
@@ -110,7 +114,9 @@ def run_trial(case: Case, index: int, driver: Driver | None = None) -> Trial:
     trial = _follow(case, index, rig, rig.heading, np.zeros(3))
     if trial.failure or not case.profile.hand_overs:
         return trial
-    return replace(trial, hand_back=_stand(rig, STAND_STEPS), steps_after=rig.steps - len(trial))
+    reference = case.program.reference
+    ground = float(reference.scene.ground(reference.root_pos[-1]))
+    return replace(trial, hand_back=_stand(rig, STAND_STEPS, ground), steps_after=rig.steps - len(trial))
 
 
 def _play(case: Case, index: int, rig: Rig, pause: int | None = None) -> tuple[str, int]:

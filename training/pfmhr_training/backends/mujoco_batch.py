@@ -9,11 +9,12 @@ from mujoco.batch import Batch, SimulationError
 from torch import Tensor
 
 from pfmhr import CONTROL_DT, rotations
+from pfmhr.motion.scene import CONTACT_BODIES
 from pfmhr.robot import description, g1
 from pfmhr.robot.kinematics import body_poses
 from pfmhr.rotations import Array
 from pfmhr_training.backends.interface import Observations
-from pfmhr_training.task.state import CONTACT_BODIES, DIVERGED_SPEED, RobotBatch
+from pfmhr_training.task.state import DIVERGED_SPEED, RobotBatch
 from pfmhr_training.task.task import Outcome, TrackingTask
 
 _TRACKED = g1.body_ids(g1.TRACKED_BODIES)
@@ -29,6 +30,8 @@ class MujocoEnvironment:
         self.task = task
         spec = mujoco.MjSpec.from_string(description.mjcf(task.variant))
         spec.option.timestep = CONTROL_DT / task.settings.substeps
+        for box in task.library.boxes:
+            spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=box.half_size, pos=box.centre, quat=box.quat)
         for body in CONTACT_BODIES:
             spec.add_sensor(
                 type=mujoco.mjtSensor.mjSENS_CONTACT,
@@ -56,7 +59,7 @@ class MujocoEnvironment:
         # MuJoCo answers a blow-up by resetting the simulation, and its clock with it, or by stopping early.
         sound = (np.abs(qvel).max(axis=1) < DIVERGED_SPEED) & (np.ravel(self._time[ids]) > 1 + 0.99 * CONTROL_DT)
         parts = (pos[:, _TRACKED], rot[:, _TRACKED], qvel[:, :3], qvel[:, 3:6], qpos[:, 7:], qvel[:, 6:])
-        contacts = np.count_nonzero(self._touching[ids], axis=1)
+        contacts = self._touching[ids] != 0
         tensors = [_tensor(part) for part in (*parts, contacts)] + [torch.from_numpy(~sound)]
         return RobotBatch(*(tensor.to(self.task.device) for tensor in tensors))
 

@@ -22,6 +22,13 @@ from pfmhr_training.recipe import PpoSettings
 _GROUPS = {"actor": ["actor"], "critic": ["critic"]}
 
 
+def _tamed(advantages: Tensor, knee: float) -> Tensor:
+    """The few steps with a fall or a push hold most of the variance, and say little about their own action."""
+    centred = advantages - advantages.median()
+    tamed = torch.asinh(centred / (knee * centred.abs().median() + 1e-8))
+    return (tamed - tamed.mean()) / (tamed.std() + 1e-8)
+
+
 class Learner:
     def __init__(self, env: Environment, settings: PpoSettings) -> None:
         self.env, self.settings = env, settings
@@ -95,9 +102,11 @@ class Learner:
                 ended = outcome.failed | outcome.timed_out
                 ppo.process_env_step(self._inputs, outcome.reward, ended, {"time_outs": outcome.timed_out})
             ppo.compute_returns(self._inputs)
+            if self.settings.advantage_knee:
+                ppo.storage.advantages = _tamed(ppo.storage.advantages, self.settings.advantage_knee)
         collected = time.perf_counter()
         with rounded_products(self.settings.bf16):
-            losses = ppo.update()
+            losses = ppo.update() | ({"discriminator": task.discriminator.learn()} if task.discriminator else {})
         with torch.no_grad():
             std = ppo.actor.distribution.std_param.clamp_(min=self.settings.min_std)
             pairs = zip(self.averaged_actor.state_dict().values(), ppo.actor.state_dict().values(), strict=True)
@@ -116,9 +125,14 @@ class Learner:
 
     def state_dict(self) -> dict[str, Any]:
         extras = {"averaged_actor": self.averaged_actor.state_dict(), "starts": self.env.task.sampler.counts}
+        if add := self.env.task.discriminator:
+            extras |= {"discriminator": add.state_dict(), "discriminator_optimiser": add.optimiser.state_dict()}
         return self.ppo.save() | extras
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.ppo.load(state, None, strict=True)
         self.averaged_actor.load_state_dict(state["averaged_actor"])
         self.env.task.sampler.counts.copy_(state["starts"])
+        if add := self.env.task.discriminator:
+            add.load_state_dict(state["discriminator"])
+            add.optimiser.load_state_dict(state["discriminator_optimiser"])

@@ -40,7 +40,6 @@ class PriorSettings:
             (not 0 < self.learning_rate <= 0.1, "--learning-rate is above 0 and at most 0.1"),
             (not 0 < self.t_eval < 1, "--t-eval is between 0 and 1"),
             (not 0 <= self.validation <= 0.5, "--validation is a share from 0 to 0.5"),
-            (self.seed < 0, "--seed is 0 or more"),
         ):
             if wrong:
                 raise InputError(f"{message}.")

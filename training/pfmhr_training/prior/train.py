@@ -27,11 +27,15 @@ from pfmhr_training.ranks import Ranks
 _VALIDATIONS = 20
 
 
+def work_folder(out: Path) -> Path:
+    return out.with_name(f"{out.name}.work")
+
+
 class _Work:
     """It holds the corpus, what was asked for, and the checkpoint, until the prior is written."""
 
     def __init__(self, out: Path) -> None:
-        self.out, self.folder = out, out.with_name(f"{out.name}.work")
+        self.out, self.folder = out, work_folder(out)
         self.plan, self.checkpoint = self.folder / "plan.json", self.folder / "checkpoint.pt"
 
     def begin(

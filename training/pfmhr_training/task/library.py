@@ -1,7 +1,7 @@
 """The references as one table of frames, and the choice of where episodes start."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import torch
@@ -9,10 +9,12 @@ from torch import Tensor
 
 from pfmhr import CONTROL_HZ
 from pfmhr.motion.clip import Reference
+from pfmhr.motion.scene import CONTACT_BODIES, Box
 from pfmhr.robot import g1
 from pfmhr.rotations import Array
 
 _TRACKED = g1.body_ids(g1.TRACKED_BODIES)
+_LANE_GAP = 10.0
 _BIN_FRAMES = 10
 _FAILURE_MEMORY = 0.998
 """Per control step, so failures are remembered for about 500 steps of all environments."""
@@ -26,6 +28,8 @@ class Frames:
     body_pos: Tensor
     body_rot: Tensor
     root_velocity: Tensor
+    forbidden: Tensor
+    """Which of `CONTACT_BODIES` should touch nothing."""
 
     def __getitem__(self, rows: Tensor) -> "Frames":
         return Frames(*(getattr(self, field.name).index_select(0, rows) for field in fields(self)))
@@ -35,8 +39,29 @@ class Frames:
         return self.command[:, : g1.NUM_JOINTS]
 
 
+def _side_by_side(references: Sequence[Reference]) -> tuple[list[Reference], list[Box]]:
+    """All environments share one world, so each clip that has boxes moves with them to a lane of its own."""
+
+    def span(clip: Reference) -> tuple[float, float]:
+        reaches = [box.y + side * np.hypot(box.length, box.width) for box in clip.scene.boxes for side in (-1, 1)]
+        return min(clip.root_pos[:, 1].min(), *reaches, np.inf), max(clip.root_pos[:, 1].max(), *reaches, -np.inf)
+
+    edge = max((span(clip)[1] for clip in references if not clip.scene.boxes), default=-_LANE_GAP)
+    placed, boxes = [], []
+    for clip in references:
+        if clip.scene.boxes:
+            shift = edge + _LANE_GAP - span(clip)[0]
+            edge, moved = span(clip)[1] + shift, tuple(box._replace(y=box.y + shift) for box in clip.scene.boxes)
+            clip = replace(clip, root_pos=clip.root_pos + np.array([0, shift, 0]), scene=replace(clip.scene, boxes=moved))
+            boxes += moved
+        placed.append(clip)
+    return placed, boxes
+
+
 class Library:
     def __init__(self, references: Sequence[Reference], device: str) -> None:
+        references, self.boxes = _side_by_side(references)
+
         def table(column: Callable[[Reference], Array]) -> Tensor:
             return torch.from_numpy(np.concatenate([column(r) for r in references], dtype=np.float32)).to(device)
 
@@ -45,10 +70,11 @@ class Library:
             table(lambda r: r.bodies.pos[:, _TRACKED]),
             table(lambda r: r.bodies.rot[:, _TRACKED]),
             table(lambda r: np.hstack([r.root_lin_vel, r.root_ang_vel])),
+            table(lambda r: np.tile(np.isin(CONTACT_BODIES, r.scene.forbidden), (len(r), 1))),
         )
         self.root_quat = table(lambda r: r.root_quat)
-        self.sunk = table(lambda r: np.maximum(-r.bodies.lowest_point(), 0))
-        """How far each frame is in the floor."""
+        self.sunk = table(lambda r: np.maximum(-r.clearance(), 0))
+        """How far each frame is in the ground."""
         lengths = torch.tensor([len(reference) for reference in references], device=device)
         self.clip = torch.repeat_interleave(lengths)
         self.last = (lengths.cumsum(0) - 1)[self.clip]

@@ -113,7 +113,7 @@ def _beyond_soft_limits(step: Step) -> Tensor:
 PENALTIES: dict[str, Callable[[Step], Tensor]] = {
     "action_rate": lambda s: s.action_change.square().sum(1),
     "joint_limits": _beyond_soft_limits,
-    "contacts": lambda s: s.robot.contacts,
+    "contacts": lambda s: (s.robot.contacts * s.ref.forbidden).sum(1),
     # Walking on the spot is safer than walking, and a bounded reward for velocity does not outweigh that.
     "pace": lambda s: s.velocity_offsets[:, ANCHOR, :2].norm(dim=1).clamp(max=0.7),
 }

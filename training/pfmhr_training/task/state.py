@@ -12,10 +12,6 @@ from pfmhr.robot import g1
 ANCHOR = g1.TRACKED_BODIES.index(g1.TORSO)
 FEET = [g1.TRACKED_BODIES.index(name) for name in g1.FEET]
 EXTREMITIES = FEET + [g1.TRACKED_BODIES.index(f"{side}_wrist_yaw_link") for side in g1.SIDES]
-CONTACT_BODIES = tuple(
-    dict.fromkeys(shape.body for shape in g1.SHAPES if not shape.body.endswith(("ankle_roll_link", "wrist_yaw_link")))
-)
-"""Bodies that should touch nothing: all but the feet and hands."""
 DIVERGED_SPEED = 500.0
 """In rad/s or m/s. A simulation with any speed past this has blown up."""
 
@@ -33,7 +29,7 @@ class RobotBatch:
     joint_pos: Tensor
     joint_vel: Tensor
     contacts: Tensor
-    """How many of `CONTACT_BODIES` touch something."""
+    """Which of `CONTACT_BODIES` touch something."""
     diverged: Tensor
 
 

@@ -14,6 +14,7 @@ from pfmhr.robot import g1
 from pfmhr_training.recipe import TaskSettings
 from pfmhr_training.task import look_ahead, rewards
 from pfmhr_training.task.actuation import policy_spec
+from pfmhr_training.task.add import Discriminator
 from pfmhr_training.task.library import Library, StartSampler
 from pfmhr_training.task.privileged import PRIVILEGED, Truth
 from pfmhr_training.task.shaping import Shaping
@@ -43,7 +44,8 @@ class TrackingTask:
         self.spec = spec = policy_spec(settings.inputs, variant)
         self.library = Library(references, device)
         self.sampler = StartSampler(self.library, settings.uniform_starts, settings.failure_lookback)
-        self.shaping = Shaping(settings.pgs, prior, references, device) if settings.pgs else None
+        self.shaping = Shaping(settings.pgs, prior, self.library, envs) if settings.pgs else None
+        self.discriminator = Discriminator(settings.add, device) if settings.add else None
         self.totals: dict[str, Any] = {}
         """Sums over environments and steps, for the logs, which clear them."""
 
@@ -106,17 +108,20 @@ class TrackingTask:
             name: weight * torch.exp(rewards.TRACKING_ERRORS[name](step) * (-1 / std**2))
             for name, (weight, std) in self.settings.tracking.items()
         }
+        if self.discriminator:
+            tracking["add"] = self.discriminator.reward(step)
         penalties = {name: -w * rewards.PENALTIES[name](step) for name, w in self.settings.penalties.items()}
         factor = torch.ones(self.envs, device=self.device)
         if self.shaping:
-            factor = self.shaping(self._robot.joint_pos, robot.joint_pos, self.library.clip[self.frame])
+            factor = self.shaping(robot.joint_pos, self.frame)
         reward = (factor * sum(tracking.values()) + sum(penalties.values())) * CONTROL_DT
         diverged = robot.diverged | ~reward.isfinite()
         reward = reward.masked_fill(diverged, 0.0)
         failed = rewards.lost(step, self.settings.give_up, self.settings.watch_wrists) | diverged
+        reward -= self.settings.failure_cost * failed
         over = (self.frame == self.library.last[self.frame]) | (self._age >= self.settings.episode_seconds * CONTROL_HZ)
         self.sampler.record(self.frame, failed)
-        logged = {"reward": reward, "failures": failed, "diverged": diverged, "pgs_factor": factor}
+        logged = {"reward": reward, "failures": failed, "diverged": diverged, "pgs_factor": factor, "attenuated": factor < 1}
         for name, values in (logged | tracking | penalties).items():
             self.totals[name] = self.totals.get(name, 0) + values.nansum()
         return Outcome(reward, failed, over & ~failed)
@@ -136,6 +141,8 @@ class TrackingTask:
         self._until_push[ids] = self._between(random.push_interval, count)
         self._action[ids] = self._drift[ids] = 0.0
         self._target[ids] = joint_pos
+        if self.shaping:
+            self.shaping.reset(ids, frames, joint_pos)
         return Start(
             root_pos,
             quat_multiply(tilt, self.library.root_quat[frames]),

@@ -14,14 +14,14 @@ from isaaclab.managers import (
 )
 from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.sensors import ContactSensorCfg
-from isaaclab.sim import SimulationCfg, SpawnerCfg
+from isaaclab.sim import SimulationCfg
 from isaaclab.utils import configclass
 from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg, NewtonShapeCfg
 
 from pfmhr import CONTROL_DT
+from pfmhr.motion.scene import CONTACT_BODIES
 from pfmhr.robot import g1
 from pfmhr_training.backends.isaac import terms, usd
-from pfmhr_training.task.state import CONTACT_BODIES
 from pfmhr_training.task.task import TrackingTask
 
 _ROBOT = "{ENV_REGEX_NS}/Robot"
@@ -30,7 +30,8 @@ _ROBOT = "{ENV_REGEX_NS}/Robot"
 def _scene(task: TrackingTask) -> InteractiveSceneCfg:
     # Newton's worlds never touch, so all can share the origin, where float32 positions are finest.
     scene = InteractiveSceneCfg(num_envs=task.envs, env_spacing=0.0)
-    scene.floor = AssetBaseCfg(prim_path="/World/Floor", spawn=SpawnerCfg(func=usd.spawn_floor))
+    boxes = [list(box) for box in task.library.boxes]
+    scene.ground = AssetBaseCfg(prim_path="/World/Ground", spawn=usd.GroundSpawnerCfg(boxes=boxes))
     # The real gains come with the physiques. Damping here would make it an actuator of its own, outside the
     # servo's torque limit, and a saturated motor would then differ from MuJoCo's.
     servos = ImplicitActuatorCfg(joint_names_expr=[".*"], stiffness=1.0, damping=0.0)

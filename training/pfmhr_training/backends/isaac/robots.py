@@ -8,6 +8,7 @@ from isaaclab.sensors import ContactSensor
 from newton import ModelFlags
 from torch import Tensor
 
+from pfmhr.motion.scene import CONTACT_BODIES
 from pfmhr.robot import g1
 from pfmhr_training.task.state import DIVERGED_SPEED, Physiques, RobotBatch, Start, in_frame, quat_to_matrix
 
@@ -19,6 +20,7 @@ class Robots:
         self._articulation, self._contacts, self._physics = articulation, contacts, physics
         tracked = [articulation.body_names.index(name) for name in g1.TRACKED_BODIES]
         self._tracked = torch.tensor(tracked, device=articulation.device)
+        self._touching = [contacts.body_names.index(name) for name in CONTACT_BODIES]
 
     def read(self) -> RobotBatch:
         """A copy, which the task keeps while the simulation goes on."""
@@ -34,7 +36,7 @@ class Robots:
             root_ang_vel=in_frame(speeds[:, 3:6], rot[:, 0]),
             joint_pos=data.joint_pos.torch.clone(),
             joint_vel=speeds[:, 6:],
-            contacts=self._contacts.data.net_normal_forces_w.torch.any(2).sum(1).float(),
+            contacts=self._contacts.data.net_normal_forces_w.torch.any(2)[:, self._touching].float(),
             diverged=~sound,
         )
 

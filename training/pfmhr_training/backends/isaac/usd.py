@@ -1,6 +1,6 @@
-"""The robot's description and a floor, written straight onto the USD stage: no importer, file or remote asset."""
+"""The robot's description and the ground, written straight onto the USD stage: no importer, file or remote asset."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import mujoco
@@ -9,6 +9,7 @@ from isaaclab.sim import SpawnerCfg, clone, get_current_stage
 from isaaclab.utils import configclass
 from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics
 
+from pfmhr.motion.scene import Box
 from pfmhr.robot import description, g1
 from pfmhr.rotations import Array
 
@@ -124,9 +125,22 @@ class RobotSpawnerCfg(SpawnerCfg):
     variant: int = g1.DEFAULT_VARIANT
 
 
-def spawn_floor(prim_path: str, cfg: SpawnerCfg, **_pose: Any) -> Usd.Prim:
-    floor = UsdGeom.Plane.Define(get_current_stage(), prim_path).GetPrim()
-    UsdPhysics.CollisionAPI.Apply(floor)
-    # All environments share the floor. At equal priority, its friction would override any robot's that is lower.
-    _set_mjc(floor, "priority", -1)
-    return floor
+def spawn_ground(prim_path: str, cfg: "GroundSpawnerCfg", **_pose: Any) -> Usd.Prim:
+    stage = get_current_stage()
+    root, shapes = UsdGeom.Xform.Define(stage, prim_path), [UsdGeom.Plane.Define(stage, f"{prim_path}/Floor")]
+    for number, box in enumerate(Box(*fields) for fields in cfg.boxes):
+        shapes.append(cube := UsdGeom.Cube.Define(stage, f"{prim_path}/Box{number}"))
+        cube.CreateSizeAttr(2.0)
+        _place(cube, box.centre, box.quat)
+        cube.AddScaleOp().Set(_vector(box.half_size))
+    for shape in shapes:
+        UsdPhysics.CollisionAPI.Apply(shape.GetPrim())
+        # All environments share it. At equal priority, its friction would override any robot's that is lower.
+        _set_mjc(shape.GetPrim(), "priority", -1)
+    return root.GetPrim()
+
+
+@configclass
+class GroundSpawnerCfg(SpawnerCfg):
+    func: Callable[..., Usd.Prim] = spawn_ground
+    boxes: Sequence[Sequence[float]] = ()

@@ -1,0 +1,43 @@
+"""`pfmhr evaluate`."""
+
+import argparse
+from pathlib import Path
+
+from pfmhr.errors import InputError
+from pfmhr_cli import options
+from pfmhr_cli.table import table
+
+
+def register(verbs: options.Verbs) -> None:
+    parser = options.add_verb(verbs, "evaluate", "measure how far a general policy gets into many clips", run)
+    add = parser.add_argument
+    add("policy", type=Path, metavar="POLICY")
+    add("paths", nargs="+", type=Path, metavar="PATH", help="clips, or folders of them")
+    options.add_fps(parser)
+    add("--horizons", nargs="+", type=options.positive, default=[10, 20, 30], metavar="S", help="default: 10 20 30")
+    add("--trials", type=int, default=50, metavar="N", help="shared among the clips (default: 50)")
+    add("--seed", type=options.seed, default=0, metavar="S", help="default: 0")
+
+
+def run(args: argparse.Namespace) -> int:
+    from pfmhr.motion.load import find_clips, load_clip
+    from pfmhr.policy.load import load_policy
+    from pfmhr_sim2real.validation.horizons import evaluate
+    from pfmhr_sim2real.validation.profile import MAX_TRIALS
+
+    if not 1 <= args.trials <= MAX_TRIALS:
+        raise InputError(f"--trials is {args.trials}. Give 1 to {MAX_TRIALS}.")
+    policy = load_policy(args.policy)
+    references = [load_clip(path, args.fps).reference().grounded() for path in find_clips(args.paths)]
+    rows = [
+        [
+            f"{row.seconds:g} s",
+            f"{row.successes} of {row.trials}",
+            row.full_length,
+            f"{100 * row.body_error:.1f} cm",
+            f"{row.rotation_error:.3f} rad",
+        ]
+        for row in evaluate(policy, references, sorted(set(args.horizons)), args.trials, args.seed)
+    ]
+    print(table(["Horizon", "Success", "Trials that long", "Position error", "Rotation error"], rows))
+    return 0

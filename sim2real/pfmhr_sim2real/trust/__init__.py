@@ -1,0 +1,1 @@
+"""Measuring how far a prior and the monitor can be trusted."""

@@ -1,0 +1,105 @@
+"""Running a study's grid. Each run is an ordinary training run, with its curve beside it."""
+
+import json
+import math
+import multiprocessing
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import joblib
+import torch
+
+from pfmhr.errors import InputError
+from pfmhr.files import write_atomic
+from pfmhr.motion.clip import Reference
+from pfmhr_training.checkpoint import load_checkpoint
+from pfmhr_training.config import RunConfig, from_json
+from pfmhr_training.ranks import Ranks
+from pfmhr_training.run_folder import RunFolder
+from pfmhr_training.study.plan import Protocol
+from pfmhr_training.trainer import Evaluation, Schedule, train
+
+Measure = Callable[[Path, Sequence[Reference], int, float, int], Any]
+"""From a policy file, clips, a seed, a horizon and a number of trials to `successes` and `body_error`."""
+
+
+@dataclass(frozen=True)
+class Run:
+    clip: str
+    method: str
+    config: RunConfig
+    protocol: Protocol
+    out: Path
+
+    @property
+    def folder(self) -> RunFolder:
+        return RunFolder(self.out / "runs" / f"{self.clip}-{self.method}-{self.config.seed}")
+
+    def curve(self) -> list[dict[str, float]]:
+        """So far."""
+        state = load_checkpoint(self.folder.checkpoint)
+        return state["progress"]["curve"] if state else []
+
+    def finished(self) -> bool:
+        curve, protocol = self.curve(), self.protocol
+        reached = protocol.stop_at_success and any(point["success"] >= protocol.success for point in curve)
+        return reached or any(point["samples"] >= protocol.samples for point in curve)
+
+
+def claim(out: Path, runs: Sequence[Run]) -> None:
+    """Seeds, methods, clips and samples may be added to a study. What has been measured must keep its meaning."""
+    path, protocol = out / "protocol.json", runs[0].protocol.model_dump(exclude={"samples", "stop_at_success"})
+    if not path.exists() and out.exists() and any(out.iterdir()):
+        raise InputError(f"{out} is not empty, and holds no study. Give another --out.")
+    stored = json.dumps({"format_version": 1} | protocol).encode()
+    if path.exists() and path.read_bytes() != stored:
+        raise InputError(f"{out} was measured in another way; see {path.name} there. Restore that, or give another --out.")
+    for run in runs:
+        if (config := run.folder.config).exists() and from_json(config.read_bytes(), str(config)) != run.config:
+            raise InputError(f"{run.folder.path} has other settings than the study now gives it. Rename it in the study.")
+    write_atomic(path, stored)
+
+
+def _take_share(cores: int, places: Any) -> None:
+    os.environ["LOKY_MAX_CPU_COUNT"] = str(cores)
+    torch.set_num_threads(cores)
+    if torch.cuda.is_available():
+        torch.cuda.set_device(places.get() % torch.cuda.device_count())
+
+
+def _train(run: Run, measure: Measure) -> Run:
+    protocol = run.protocol
+
+    def evaluator(path: Path, references: Sequence[Reference], seed: int) -> Evaluation:
+        result = measure(path, references, seed + 10**6 * run.config.seed, protocol.horizon, protocol.trials)
+        share = result.successes / protocol.trials
+        done = protocol.stop_at_success and share >= protocol.success
+        return Evaluation(done, protocol.trials, result.successes, share - result.body_error, result.body_error)
+
+    device = f"cuda:{torch.cuda.current_device()}" if torch.cuda.is_available() else "cpu"
+    config = None if run.folder.config.exists() else run.config
+    schedule = Schedule(math.inf, protocol.samples, protocol.evaluate_every)
+    train(run.folder.path, config, schedule, evaluator, Ranks(0, 1, device))
+    return run
+
+
+def train_all(runs: Sequence[Run], measure: Measure, jobs: int | None) -> Iterator[Run]:
+    """Each run as it finishes. By default one goes on each GPU, or else on each core."""
+    jobs = min(jobs or torch.cuda.device_count() or joblib.cpu_count(), max(len(runs), 1))
+    context = multiprocessing.get_context("spawn")
+    places = context.SimpleQueue()
+    for place in range(jobs):
+        places.put(place)
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(jobs, context, _take_share, (max(joblib.cpu_count() // jobs, 1), places)) as pool:
+        try:
+            for future in as_completed([pool.submit(_train, run, measure) for run in runs]):
+                yield future.result()
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.kill()  # a run loses no more by that than its checkpoint's age
+            raise
