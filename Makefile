@@ -35,7 +35,7 @@ $(VENV)/.core: pyproject.toml
 # torch comes through pip, which honours an index or wheel folder that the user has set up for it.
 $(VENV)/.dev: $(VENV)/.core
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[train,dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[train,view,dev]'
 	touch $@
 
 $(VENV)/.dds: tools/cyclonedds $(VENV)/.core

@@ -28,6 +28,8 @@ class Flight(NamedTuple):
 
     joint_pos: Array
     joint_torque: Array
+    quat: Array
+    """The pelvis's; upright where the IMU was not recorded."""
     modes: Array
     frames: Array
     """The clip's frame, or -1."""
@@ -36,17 +38,25 @@ class Flight(NamedTuple):
     """By the playlist's entry."""
     log: list[Entry]
 
+    def rows_of(self, entry: str) -> Array:
+        """Those in which that entry's clip is playing."""
+        return np.flatnonzero(
+            (self.entries == entry) & (self.frames >= 0) & (self.frames < len(self.references[entry]))
+        )
+
 
 def load_flight(path: Path) -> Flight:
     joints: dict[int, Array] = {}
     playheads: dict[int, tuple[str, int, str]] = {}
-    references, statuses = {}, []
-    for topic, message in read_bag(path, ("joint_states", "playhead", "reference", "/diagnostics")):
+    references, statuses, quats = {}, [], {}
+    for topic, message in read_bag(path, ("joint_states", "imu", "playhead", "reference", "/diagnostics")):
         stamp = nanoseconds(message.header.stamp)
         try:
             if topic == "joint_states":
                 effort = message.effort if len(message.effort) else 0 * message.position
                 joints[stamp] = np.array([message.position, effort])[:, telemetry.columns(message.name, g1.JOINT_NAMES)]
+            elif topic == "imu":
+                quats[stamp] = [getattr(message.orientation, part) for part in "wxyz"]
             elif topic == "playhead":
                 playheads[stamp] = message.source, nanoseconds(message.time_ref) // STEP_NS, message.header.frame_id
             elif topic == "reference":
@@ -71,4 +81,6 @@ def load_flight(path: Path) -> Flight:
         Entry((stamp - stamps[0]) / STEP_NS * CONTROL_DT, status.message, {p.key: p.value for p in status.values})
         for stamp, status in statuses
     ]
-    return Flight(rows[:, 0], rows[:, 1], modes, np.where(modes == "tracking", frames, -1), entries, references, log)
+    quat = np.array([quats.get(stamp, [1.0, 0, 0, 0]) for stamp in stamps[nearest].tolist()])
+    frames = np.where(modes == "tracking", frames, -1)
+    return Flight(rows[:, 0], rows[:, 1], quat, modes, frames, entries, references, log)

@@ -83,11 +83,10 @@ class Messages:
 
     def reference(self, reference: Reference, entry: str) -> Any:
         """A whole clip in one message. The pelvis's pose travels as seven extra joints."""
-        positions = np.hstack([reference.root_pos, reference.root_quat, reference.joint_pos])
         velocities = np.pad(reference.joint_vel, ((0, 0), (len(ROOT_NAMES), 0)))
         message = self._new(TOPICS["reference"])
         message.joint_names, message.header.frame_id = ROOT_NAMES + g1.JOINT_NAMES, entry
-        for frame, (position, velocity) in enumerate(zip(positions, velocities, strict=True)):
+        for frame, (position, velocity) in enumerate(zip(reference.poses, velocities, strict=True)):
             message.points.append(point := self._new("trajectory_msgs/msg/JointTrajectoryPoint"))
             point.positions, point.velocities = self._doubles(position), self._doubles(velocity)
             set_time(point.time_from_start, frame * STEP_NS)

@@ -64,6 +64,9 @@ def toy_policy(tmp_path, demo):
 @pytest.fixture(scope="session")
 def isolated():
     """A command prefix that enters a network with only loopback; empty where this user may not make one."""
+    if os.environ.get("PFMHR_TEST_ISOLATED"):  # it is in one already
+        yield []
+        return
     command = ["unshare", "--map-root-user", "--net", sys.executable, "-c", _RAISE_LOOPBACK]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         made = holder.stdout.readline()

@@ -5,6 +5,7 @@ clips do. They have little walking and no flight, so the walks also come at othe
 """
 
 import contextlib
+import itertools
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,7 +29,7 @@ def pieces(clip: Clip, seconds: float, tempo: float = 1.0, stride: float = 1.0) 
     """With a `stride` other than 1 the feet slide, as they do in many retargeted clips."""
     clip = replace(clip, fps=clip.fps * tempo, root_pos=clip.root_pos * (stride, stride, 1))
     ends = np.linspace(0, clip.duration, max(round(clip.duration / seconds), 1) + 1)
-    for start, end in zip(ends, ends[1:], strict=False):
+    for start, end in itertools.pairwise(ends):
         piece = clip.reference(start, end).grounded()
         if np.abs(piece.root_lin_vel).max() < 4:  # faster is a glitch in the capture
             with contextlib.suppress(InputError):

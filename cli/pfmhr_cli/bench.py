@@ -1,36 +1,50 @@
 """`pfmhr bench`."""
 
 import argparse
+import importlib
+import sys
+import tempfile
 from pathlib import Path
 
-from pfmhr_cli import options
+from pfmhr_cli import extras, options
+from pfmhr_cli.table import table
+
+_BENCHMARKS = ("start", "control", "codec", "validation", "clips", "pgs", "training", "corpus")
 
 
 def register(verbs: options.Verbs) -> None:
-    parser = options.add_verb(
-        verbs, "bench", "time the control step beside a bare onnxruntime call, and the codec", run
-    )
-    parser.add_argument("policies", nargs="*", type=Path, metavar="POLICY", help="default: the bundled policy")
+    add = options.add_verb(verbs, "bench", "time each feature beside a baseline, which takes minutes", run).add_argument
+    add("policies", nargs="*", type=Path, metavar="POLICY", help="default: the bundled policy")
+    add("--only", nargs="+", choices=_BENCHMARKS, metavar="NAME", help=f"some of: {', '.join(_BENCHMARKS)}")
+    add("--corpus-poses", type=options.positive, default=6_000_000, metavar="N", help="default: 6000000")
+
+
+def _time(seconds: float) -> str:
+    size, unit = next(((s, u) for s, u in ((1.0, "s"), (1e-3, "ms")) if seconds >= s), (1e-6, "us"))
+    return f"{seconds / size:.3g} {unit}"
 
 
 def run(args: argparse.Namespace) -> int:
-    import numpy as np
+    from pfmhr.policy.load import DEMO_POLICY, load_policy
+    from pfmhr_cli.benchmarks.timing import Setting
 
-    from pfmhr.control.program import load_program
-    from pfmhr.policy.load import DEMO_POLICY
-    from pfmhr_sim2real.bench import time_codec, time_control_step
-    from pfmhr_sim2real.validation.case import make_case
-
-    for path in args.policies or [DEMO_POLICY]:
-        case = make_case(load_program(path))
-        step, bare = (np.percentile(times, [50, 99]) for times in time_control_step(case))
-        print(
-            f"{path.name}, {case.program.policy.spec.observation_size} inputs: control step {step[0]:.0f} us "
-            f"(p99 {step[1]:.0f}), bare onnxruntime {bare[0]:.0f} us (p99 {bare[1]:.0f}), {step[0] / bare[0]:.1f}x"
-        )
-    print(
-        "Unitree's messages with their CRC: LowCmd encoded in {:.1f} us, LowState decoded in {:.1f} us".format(
-            *time_codec()
-        )
-    )
+    policies, rows = [load_policy(path).path.absolute() for path in args.policies or [DEMO_POLICY]], []
+    for name in args.only or _BENCHMARKS:
+        print(f"Timing: {name}", file=sys.stderr)
+        try:
+            for module in extras.MODULES["train"] if name == "corpus" else ():  # which it needs in another process
+                importlib.import_module(module)
+            benchmark = importlib.import_module(f"pfmhr_cli.benchmarks.{name}")
+        except ModuleNotFoundError as error:
+            if args.only or not extras.advice(error):
+                raise
+            print(f"  Left out, as {extras.advice(error)}", file=sys.stderr)
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            rows += benchmark.rows(Setting(policies, Path(folder), args.corpus_poses))
+    cells = [
+        [what, through, _time(ours), baseline, _time(theirs), f"{theirs / ours:.2f}x", note]
+        for what, through, ours, baseline, theirs, note in rows
+    ]
+    print(table(["What", "Through", "Time", "Baseline", "Its time", "As fast", "Note"], cells))
     return 0

@@ -1,6 +1,7 @@
 """`pfmhr g1`: check, link, emulate, rehearse and report."""
 
 import argparse
+import contextlib
 import math
 import os
 import sys
@@ -8,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from pfmhr.errors import InputError
-from pfmhr_cli import options, validate
+from pfmhr_cli import options, validate, watch
 from pfmhr_sim2real.g1.faults import FAULTS
 
 
@@ -46,6 +47,13 @@ def register(verbs: options.Verbs) -> None:
     add("--script", type=Path, metavar="FILE", help="take the lines from here, not from the standard input")
     add("--variant", type=int, choices=range(256), default=5, metavar="V", help="its mode_machine (default: 5)")
     add("--silence", choices=("hold", "release"), default="hold", help="when commands stop (default: hold the last)")
+    add(
+        "--view",
+        nargs="?",
+        const="",
+        metavar="POLICY",
+        help="show it in a browser, beside this policy's clip or the demo's",
+    )
     add("--simulated-clock", **simulated)  # type: ignore[arg-type]
 
     parser = options.add_verb(actions, "link", "connect a policy node to a robot; the launch file runs this", link)
@@ -58,6 +66,7 @@ def register(verbs: options.Verbs) -> None:
 
     parser = options.add_verb(actions, "report", "write a page about a recording, beside it", report)
     parser.add_argument("bag", type=Path, metavar="BAG")
+    watch.add_options(parser, "the recording")
     options.add_prior(parser)
 
 
@@ -88,8 +97,16 @@ def emulate(args: argparse.Namespace) -> int:
     print(f"A G1 hangs on its hoist, on lo in domain {emulator.bus.domain}. It takes: {script.USAGE}", file=sys.stderr)
     # Unbuffered, because a thread that waits in sys.stdin's buffer would abort the interpreter's exit.
     typed = (line.decode(errors="replace") for line in os.fdopen(0, "rb", 0))
-    emulator.keep_time()
-    script.operate(emulator, lines if args.script else typed)
+    with contextlib.ExitStack() as viewing:
+        if args.view is not None:
+            from pfmhr.policy.load import DEMO_POLICY, load_policy
+            from pfmhr.prior.file import load_prior
+            from pfmhr_sim2real.view import live
+
+            clip = load_policy(args.view or DEMO_POLICY).reference()
+            emulator.watcher = viewing.enter_context(live.watch(clip, load_prior(), watch.announce))
+        emulator.keep_time()
+        script.operate(emulator, lines if args.script else typed)
     return 0
 
 
@@ -106,10 +123,16 @@ def link(args: argparse.Namespace) -> int:
 
 
 def report(args: argparse.Namespace) -> int:
+    from pfmhr.flight import load_flight
     from pfmhr.prior.file import load_prior
+    from pfmhr.prior.score import Scorer
     from pfmhr_sim2real.report.flight import write_flight_report
+    from pfmhr_sim2real.view.replay import flight_replay
 
-    print(f"Report: {write_flight_report(args.bag, load_prior(args.prior))}")
+    watch.prepare(args)
+    flight, scorer = load_flight(args.bag), Scorer(load_prior(args.prior))
+    print(f"Report: {write_flight_report(flight, args.bag, scorer)}")
+    watch.show(args, {args.bag.name: lambda: flight_replay(flight, args.bag.name, scorer)})
     return 0
 
 

@@ -5,10 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from pfmhr.errors import InputError
-from pfmhr_cli import bench, demo, evaluate, g1, motion, prior, study, train, validate
-
-_INSTALL = dict.fromkeys(("pydantic", "rsl_rl", "tensorboard", "tensordict", "torch"), "pip install '.[train]'")
-_INSTALL["cyclonedds"] = f"tools/cyclonedds {sys.prefix}"
+from pfmhr_cli import bench, demo, evaluate, extras, g1, motion, prior, study, train, validate
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -32,9 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         message = f"{error.filename or 'a file'}: {error.strerror}. Check the path, its permissions and the free space."
     except ModuleNotFoundError as error:
-        if error.name not in _INSTALL:
+        if not (message := extras.advice(error)):
             raise
-        message = f"this command needs {error.name}. In the pfmhr checkout, run: {_INSTALL[error.name]}"
     except KeyboardInterrupt:
         print("pfmhr: interrupted", file=sys.stderr)
         return 130

@@ -47,12 +47,12 @@ def add_program(parser: argparse.ArgumentParser, optional: bool = False) -> None
     add("--standing", type=Path, metavar="FILE", help="the standing policy (default: the bundled one)")
 
 
-def entries(args: argparse.Namespace) -> "list[Entry]":
+def entries(args: argparse.Namespace, path: Path | None = None) -> "list[Entry]":
     from pfmhr.control.playlist import load_playlist
     from pfmhr.policy.load import DEMO_POLICY
 
     return load_playlist(
-        args.policy or DEMO_POLICY, args.motion, args.fps, args.standing, getattr(args, "report", None)
+        path or args.policy or DEMO_POLICY, args.motion, args.fps, args.standing, getattr(args, "report", None)
     )
 
 

@@ -28,9 +28,9 @@ _SETTINGS = {
 
 
 def register(verbs: options.Verbs) -> None:
-    actions = options.add_verb(verbs, "prior", "train a pose prior, score a clip with one, or check one").add_subparsers(
-        required=True, metavar="ACTION"
-    )
+    actions = options.add_verb(
+        verbs, "prior", "train a pose prior, score a clip with one, or check one"
+    ).add_subparsers(required=True, metavar="ACTION")
     parser = options.add_verb(actions, "train", "train a prior on the poses of the given clips", train)
     add = parser.add_argument
     add("paths", nargs="*", type=Path, metavar="PATH", help="clips, or folders of them")
@@ -137,7 +137,7 @@ def sample(args: argparse.Namespace) -> int:
     from pfmhr.motion.clip import Clip
     from pfmhr.prior.file import load_prior
     from pfmhr.robot import g1
-    from pfmhr.robot.kinematics import body_poses
+    from pfmhr.robot.poses import on_the_spot
     from pfmhr_sim2real.report.viewer import viewer_page
     from pfmhr_training.prior.network import Denoiser
 
@@ -146,8 +146,9 @@ def sample(args: argparse.Namespace) -> int:
     prior = load_prior(args.prior)
     poses = Denoiser.from_prior(prior).sample(args.count, args.seed).double().numpy()
     upright = np.tile([1.0, 0, 0, 0], (len(poses), 1))  # a prior knows nothing of the pelvis
-    root_pos = np.outer(-body_poses(np.zeros((len(poses), 3)), upright, poses).lowest_point(), (0, 0, 1))
-    page = viewer_page(prior.path.name, Clip(2, root_pos, upright, poses, "Poses drawn from the prior"))
+    page = viewer_page(
+        prior.path.name, Clip(2, on_the_spot(upright, poses)[:, :3], upright, poses, "Poses drawn from the prior")
+    )
     rows = [g1.JOINT_NAMES, *([f"{angle:.4f}" for angle in pose] for pose in poses)]
     write_atomic(args.out / "poses.html", page.encode())
     write_atomic(args.out / "poses.csv", "".join(",".join(row) + "\n" for row in rows).encode())
@@ -185,7 +186,10 @@ def monitor(args: argparse.Namespace) -> int:
     rows = [
         [f"False events a minute, in {fresh.minutes['clean']:.1f}", *(f"{c.false_per_minute:.2f}" for c in columns)],
         [f"Events in {fresh.minutes['standing']:.1f} minutes standing", *(c.standing_events for c in columns)],
-        *([f"{title}, of {fresh.counts[kind]}", *(f"{c.caught[kind]:.0%}" for c in columns)] for kind, title in FAULTS.items()),
+        *(
+            [f"{title}, of {fresh.counts[kind]}", *(f"{c.caught[kind]:.0%}" for c in columns)]
+            for kind, title in FAULTS.items()
+        ),
     ]
     print(table(["On fresh rollouts", *detectors], rows), "", sep="\n")
     print(*(f"{name}: {detector}" for name, detector in detectors.items()), sep="\n")

@@ -27,7 +27,9 @@ def register(verbs: options.Verbs) -> None:
     add("--report", action="store_true", help="train nothing, and report what there is")
 
 
-def _parse(verb: Callable[[options.Verbs], None], words: Sequence[str], own: Sequence[str], where: str) -> argparse.Namespace:
+def _parse(
+    verb: Callable[[options.Verbs], None], words: Sequence[str], own: Sequence[str], where: str
+) -> argparse.Namespace:
     """Options from the study's file. Its words reach this parser only, never a shell."""
 
     class Parser(argparse.ArgumentParser):
@@ -35,7 +37,9 @@ def _parse(verb: Callable[[options.Verbs], None], words: Sequence[str], own: Seq
             raise InputError(f"{where}: {message}.")
 
     for word in words:
-        if word == "-h" or (len(word) > 2 and any(name.startswith(word.partition("=")[0]) for name in (*_STUDYS_OWN, "--help"))):
+        if word == "-h" or (
+            len(word) > 2 and any(name.startswith(word.partition("=")[0]) for name in (*_STUDYS_OWN, "--help"))
+        ):
             raise InputError(f"{where}: {word} is for the study to set. Remove it.")
     verb((parser := Parser()).add_subparsers())
     return parser.parse_args([*words, *own])
@@ -68,7 +72,11 @@ def run(args: argparse.Namespace) -> int:
 
     priors, runs = [], []
     for name, words in plan.priors.items():
-        priors.append(given := _parse(prior.register, ["prior", "train", *words], ["--out", str(place(name))], f"{args.file}, {name}"))
+        priors.append(
+            given := _parse(
+                prior.register, ["prior", "train", *words], ["--out", str(place(name))], f"{args.file}, {name}"
+            )
+        )
         given.paths, given.init = [place(path) for path in given.paths], given.init and place(given.init)
     for clip, method, seed in plan.grid():
         where, own = f"{args.file}, {clip} with {method}", ["--out", "-", "--seed", str(seed)]

@@ -125,7 +125,7 @@ def run(args: argparse.Namespace) -> int:
         case = make_case(Program(policy, policy.embedded or reference, load_standing()), seed=progress.unused_seed)
         if validate.judge(
             case, args.out if policy.embedded else args.out / f"clip{number}", Path(prior) if prior else None
-        ):
+        ).status:
             print(f"To train further: pfmhr train --resume --out {args.out}")
             return 1
     return 0

@@ -1,20 +1,32 @@
 """`pfmhr validate`."""
 
 import argparse
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pfmhr.errors import InputError
-from pfmhr_cli import options
+from pfmhr_cli import options, watch
+from pfmhr_cli.table import table
 
 if TYPE_CHECKING:
     from pfmhr_sim2real.validation.case import Case
+    from pfmhr_sim2real.validation.summary import Summary
+    from pfmhr_sim2real.view.replay import Replay
 
 
 def register(verbs: options.Verbs) -> None:
     parser = options.add_verb(verbs, "validate", "try a policy in MuJoCo, and give a verdict and a report", run)
     add = parser.add_argument
     options.add_program(parser)
+    add("others", nargs="*", type=Path, metavar="POLICY", help="more policies, to compare with the first")
+    add(
+        "--margins",
+        action="store_true",
+        help="also search how much delay, push, friction, mass and gain error it survives",
+    )
+    watch.add_options(parser, "the worst trial")
     add("--model", type=Path, metavar="MJCF", help="Unitree's or mjlab's model (default: the built-in one)")
     add("--trials", type=int, metavar="N", help="number of trials (default: 50)")
     add("--seed", type=int, default=0, metavar="S", help="seed of the trials (default: 0)")
@@ -26,26 +38,78 @@ def register(verbs: options.Verbs) -> None:
     add("--out", type=Path, metavar="DIR", help="folder for the report (default: out/NAME-HASH of the policy)")
 
 
-def judge(case: "Case", out: Path | None, prior_path: Path | None = None, jobs: int | None = None) -> int:
-    """Run the trials, write the report, print the verdict and return the exit status."""
+class Judged(NamedTuple):
+    summary: "Summary"
+    report: dict[str, Any]
+
+    @property
+    def status(self) -> int:
+        return int(not self.summary.passed)
+
+
+def judge(
+    case: "Case", out: Path | None, prior_path: Path | None = None, jobs: int | None = None, margins: bool = False
+) -> Judged:
+    """Run the trials, write the report and print the verdict."""
+    from tqdm import tqdm
+
     from pfmhr.prior.file import load_prior
     from pfmhr_sim2real.report.write import report_folder, verdict_text, write_report
+    from pfmhr_sim2real.validation.margins import CONDITIONS, search_margins
     from pfmhr_sim2real.validation.run import validate
 
     prior, out = load_prior(prior_path), report_folder(case, out)
     summary = validate(case, jobs, progress=True)
-    print(verdict_text(write_report(summary, prior, out), out))
-    return 0 if summary.passed else 1
+    found = list(tqdm(search_margins(case, jobs), "Margins", len(CONDITIONS), leave=False)) if margins else []
+    print(verdict_text(report := write_report(summary, prior, out, found), out), flush=True)
+    return Judged(summary, report)
+
+
+def replays(judged: Sequence[Judged], prior_path: Path | None) -> "dict[str, Callable[[], Replay]]":
+    """Every trial, the worst first. A trial repeats exactly, so it is run again when it is wanted."""
+    from pfmhr.prior.file import load_prior
+    from pfmhr.prior.score import Scorer
+    from pfmhr_sim2real.validation.trial import run_trial
+    from pfmhr_sim2real.view.replay import outcome, trial_replay
+
+    def make(case: "Case", number: int) -> "Replay":
+        return trial_replay(run_trial(case, number), case.program.reference, Scorer(load_prior(prior_path)))
+
+    named = {}
+    for place, (summary, _) in sorted(enumerate(judged, 1), key=lambda pair: -pair[1].status):
+        prefix = f"{place}, {summary.case.program.policy.path.name}. " * (len(judged) > 1)
+        for result in sorted(summary.results, key=lambda r: (not r.failure, r.steps, -r.body_error)):
+            named[prefix + outcome(result.number, result.failure)] = partial(make, summary.case, result.number)
+    return named
+
+
+def _compare(judged: Sequence[Judged], names: Sequence[str], out: Path) -> None:
+    from pfmhr_sim2real.report.comparison import comparison_rows, write_comparison
+
+    reports = [each.report for each in judged]
+    write_comparison(dict(zip(names, reports, strict=True)), out)
+    print("", table(["", *names], [[row.title, *row.cells] for row in comparison_rows(reports)]), sep="\n")
+    print(f"Comparison: {out / 'comparison.html'}")
 
 
 def run(args: argparse.Namespace) -> int:
     from pfmhr_sim2real.validation.case import make_case
     from pfmhr_sim2real.validation.profile import choose_profile
 
-    profile = choose_profile(args.nominal, args.trials, args.delay_ms)
-    programs = [program for entry in options.entries(args) for program in entry.to_prove()]
-    if not programs:
-        raise InputError(f"{args.policy} has no clip to validate. List some under 'proof'.")
+    watch.prepare(args)
+    profile, programs = choose_profile(args.nominal, args.trials, args.delay_ms), []
+    for path in (args.policy, *args.others):
+        if not (found := [program for entry in options.entries(args, path) for program in entry.to_prove()]):
+            raise InputError(f"{path} has no clip to validate. List some under 'proof'.")
+        programs += found
     cases = [make_case(p, model=args.model, profile=profile, seed=args.seed, variant=args.variant) for p in programs]
-    folders = [args.out / f"clip{number}" if args.out and cases[1:] else args.out for number in range(len(cases))]
-    return max(judge(case, out, args.prior, args.jobs) for case, out in zip(cases, folders, strict=True))
+    out = args.out or (Path("out/comparison") if args.others else None)
+    names = [f"{n + 1}-{p.policy.path.stem}" if args.others else f"clip{n}" for n, p in enumerate(programs)]
+    folders = [out / name if out and cases[1:] else out for name in names]
+    judged = [
+        judge(case, folder, args.prior, args.jobs, args.margins) for case, folder in zip(cases, folders, strict=True)
+    ]
+    if out and args.others:
+        _compare(judged, names, out)
+    watch.show(args, replays(judged, args.prior))
+    return max(each.status for each in judged)

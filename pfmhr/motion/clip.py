@@ -39,7 +39,9 @@ class Reference:
         return len(self.joint_pos)
 
     def __getitem__(self, frames: slice) -> "Reference":
-        pos, quat, joint_pos, joint_vel = (a[frames] for a in (self.root_pos, self.root_quat, self.joint_pos, self.joint_vel))
+        pos, quat, joint_pos, joint_vel = (
+            a[frames] for a in (self.root_pos, self.root_quat, self.joint_pos, self.joint_vel)
+        )
         return Reference(pos, quat, joint_pos, joint_vel, self.scene)
 
     @classmethod
@@ -68,6 +70,11 @@ class Reference:
     @cached_property
     def bodies(self) -> BodyPoses:
         return body_poses(self.root_pos, self.root_quat, self.joint_pos)
+
+    @cached_property
+    def poses(self) -> Array:
+        """Position, quaternion, then joint angles."""
+        return np.hstack([self.root_pos, self.root_quat, self.joint_pos])
 
     @cached_property
     def command(self) -> Array:

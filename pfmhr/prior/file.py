@@ -107,7 +107,9 @@ def load_prior(path: str | Path | None = None) -> Prior:
             header = json.loads(file.metadata()[_HEADER_KEY])
         version, joints, provenance = (header[key] for key in ("format_version", "joint_names", "provenance"))
         if version not in (1, FORMAT_VERSION):
-            raise InputError(f"{path} has format version {version}; this release reads up to {FORMAT_VERSION}. Upgrade.")
+            raise InputError(
+                f"{path} has format version {version}; this release reads up to {FORMAT_VERSION}. Upgrade."
+            )
         prediction, t_eval = ("residual", T_EVAL) if version == 1 else (header["prediction"], header["t_eval"])
         if prediction not in PREDICTIONS or not 0 < t_eval < 1 or not isinstance(provenance, dict):
             raise ValueError

@@ -1,5 +1,6 @@
 """The G1 as MJCF and as URDF, generated from its table so that nothing has to be downloaded."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -9,7 +10,9 @@ import numpy as np
 from pfmhr import rotations
 from pfmhr.robot import g1
 from pfmhr.robot.links import LINKS, Link
+from pfmhr.rotations import Array
 
+BASE_JOINTS = ("base_height", "base_yaw", "base_pitch", "base_roll")
 _INERTIA_KEYS = ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")
 _GREY = "0.72 0.74 0.78 1"
 
@@ -88,10 +91,11 @@ def mjcf(variant: int = g1.DEFAULT_VARIANT, scene: bool = True) -> str:
     return _document(root)
 
 
-def _rpy(quat: Iterable[float]) -> str:
+def _euler(quat: Iterable[float]) -> list[float]:
+    """Roll, pitch and yaw."""
     unit = np.array(quat, dtype=float)
     m = rotations.to_matrix(unit / np.linalg.norm(unit))
-    return _text([np.arctan2(m[2, 1], m[2, 2]), -np.arcsin(m[2, 0]), np.arctan2(m[1, 0], m[0, 0])])
+    return [math.atan2(m[2, 1], m[2, 2]), -math.asin(min(max(m[2, 0], -1), 1)), math.atan2(m[1, 0], m[0, 0])]
 
 
 def _add_urdf_capsule(link: Element, shape: g1.Capsule) -> None:
@@ -119,10 +123,26 @@ def _add_urdf_joint(root: Element, name: str, kind: str, parent: str, child: str
     return joint
 
 
-def urdf(variant: int = g1.DEFAULT_VARIANT) -> str:
-    """The robot rooted at its pelvis, with a frame `imu_in_pelvis`."""
+def _add_urdf_base(root: Element) -> None:
+    links = ["world", *(f"{name}_link" for name in BASE_JOINTS[:-1]), LINKS[0].name]
+    for name, parent, child, axis in zip(BASE_JOINTS, links, links[1:], (2, 2, 1, 0), strict=False):
+        SubElement(root, "link", name=parent)
+        joint = _add_urdf_joint(root, name, "prismatic" if parent == "world" else "revolute", parent, child)
+        SubElement(joint, "axis", xyz=_text(np.eye(3)[axis]))
+        SubElement(joint, "limit", lower="-4", upper="4", effort="0", velocity="0")
+
+
+def base_joint_values(pose: Array) -> list[float]:
+    """The `BASE_JOINTS` for a pose that starts with the pelvis's position and quaternion."""
+    return [float(pose[2]), *_euler(pose[3:7])[::-1]]
+
+
+def urdf(variant: int = g1.DEFAULT_VARIANT, based: bool = False) -> str:
+    """The robot rooted at its pelvis, with a frame `imu_in_pelvis`. If `based`, `BASE_JOINTS` hold it in a `world`."""
     motors = g1.motors(variant)
     root = Element("robot", name="g1")
+    if based:
+        _add_urdf_base(root)
     SubElement(SubElement(root, "material", name="shell"), "color", rgba=_GREY)
     for index, link in enumerate(LINKS, start=-1):
         element = SubElement(root, "link", name=link.name)
@@ -135,7 +155,7 @@ def urdf(variant: int = g1.DEFAULT_VARIANT) -> str:
                 _add_urdf_capsule(element, shape)
         if link.joint:
             joint = _add_urdf_joint(
-                root, link.joint, "revolute", link.parent, link.name, xyz=_text(link.pos), rpy=_rpy(link.quat)
+                root, link.joint, "revolute", link.parent, link.name, xyz=_text(link.pos), rpy=_text(_euler(link.quat))
             )
             SubElement(joint, "axis", xyz=_axis(link))
             SubElement(

@@ -6,9 +6,13 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+from pfmhr.flight import load_flight
+from pfmhr.robot.poses import bodies_of
 from pfmhr_sim2real.g1.faults import PROCESS_FAULTS
+from pfmhr_sim2real.view.replay import flight_replay
 
 _domains = itertools.count(2)
 
@@ -47,13 +51,18 @@ def emulated(pfmhr):
         yield start
 
 
-def test_a_whole_session_is_recorded_scored_and_reported(pfmhr, program, tmp_path):
+def test_a_whole_session_is_recorded_scored_and_reported(pfmhr, program, tmp_path, scorer):
     assert pfmhr("g1", "rehearse", *program).returncode == 0
     (bag,) = tmp_path.rglob("*.mcap")
     assert pfmhr("prior", "score", bag, "--out", "scores.csv").returncode == 0
     scores = [row.split(",")[2] for row in (tmp_path / "scores.csv").read_text().splitlines()[1:]]
     assert len(scores) > 700 and 50 < sum(map(bool, scores)) < len(scores)
-    assert pfmhr("g1", "report", bag).returncode == 0
+    assert pfmhr("g1", "report", bag, "--video", "flight.gif").returncode == 0
+    replay = flight_replay(flight := load_flight(bag), bag.name, scorer)
+    playing = flight.frames >= 0
+    assert np.isnan(replay.ghost[~playing]).all() and (tmp_path / "flight.gif").stat().st_size > 100_000
+    apart = bodies_of(replay.ghost[playing]).pos - bodies_of(replay.robot[playing]).pos
+    assert 0 < np.linalg.norm(apart, axis=-1).mean() < 0.08
     page = bag.with_suffix(".html").read_text()
     assert "Clips played: 1." in page and "the damping button was pressed" in page and "nan" not in page
 

@@ -1,6 +1,7 @@
 """The same seeded rollout on either back end. Run as a script, it saves MuJoCo's to the file given."""
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -26,9 +27,10 @@ SETTINGS = TaskSettings(
 class SeededTask(TrackingTask):
     """Draws the same numbers whatever else uses torch's generator in between, and keeps the states it judges."""
 
-    def __init__(self):
+    def __init__(self, clip="pfmhr:demo", **changes):
         torch.manual_seed(0)
-        super().__init__(SETTINGS, [load_clip("pfmhr:demo").reference().grounded()], load_prior(None), ENVS, VARIANT)
+        clips = [load_clip(clip).reference().grounded()]
+        super().__init__(replace(SETTINGS, **changes), clips, load_prior(None), ENVS, VARIANT)
         self.judged = []
 
     def _seed(self, purpose):

@@ -63,7 +63,7 @@ def test_contacts_agree_but_for_those_that_bear_no_force(isaac, mujoco):
 
 
 def test_rewards_agree_where_contacts_do(isaac, mujoco):
-    same = isaac["contacts"] == mujoco["contacts"]
+    same = (isaac["contacts"] == mujoco["contacts"]).all(axis=-1)
     assert same.mean() > 0.9
     assert_agree(isaac["reward"] * same, mujoco["reward"] * same, REWARD_TOLERANCE)
 

@@ -1,13 +1,18 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
+import torch
 from isaac.rollouts import SeededTask
 
 from pfmhr.errors import InputError
 from pfmhr.policy.load import load_policy
 from pfmhr_training.backends.choose import open_backend
+from pfmhr_training.ppo.learner import Learner
+from pfmhr_training.recipe import PFMHR, AddSettings, PgsShaping
+from pfmhr_training.task.state import FEET
 
 
 def test_train_exports_a_policy_and_gives_a_verdict(tmp_path):
@@ -19,6 +24,15 @@ def test_train_exports_a_policy_and_gives_a_verdict(tmp_path):
     assert not any(chatter in run.stdout + run.stderr for chatter in ("[INFO]", "Module ", "Warning:", "Traceback"))
     assert load_policy(out / "policy.onnx").embedded is not None
     assert json.loads((out / "report.json").read_text())["verdict"] == "fail"
+
+
+def test_robots_stand_on_a_box_and_learn_from_add_with_the_direction_score():
+    task = SeededTask("pfmhr:step_up", add=AddSettings(batch=32), pgs=PgsShaping(score="direction"), look_ahead=True)
+    task.sampler.draw = lambda count: torch.full((count,), len(task.library) - 20)
+    with open_backend("isaaclab", task) as environment:
+        figures = Learner(environment, replace(PFMHR.ppo, steps=9)).iterate()
+    assert task.judged[-1]["body_pos"][:, FEET, 2].amin(1).median() == pytest.approx(0.12 + 0.035, abs=0.015)
+    assert figures["task/add"] > 0 and figures["ppo/discriminator_loss"] > 0
 
 
 def test_bad_input_leaves_isaac_lab_without_a_traceback(capfd):

@@ -28,7 +28,7 @@ def test_the_graphs_jvp_is_autograds_and_finite_differences(t):
 def test_the_score_is_the_squared_jvp_of_the_unit_step(scorer, demo):
     mean, std = scorer.prior.weights["mean"], scorer.prior.weights["std"]
     before, after = (demo.joint_pos[200:202] - mean) / std
-    product = scorer.jvp(0.75 * before[None], (after - before)[None] / np.linalg.norm(after - before))
+    product = scorer.jvp(scorer.t_eval * before[None], (after - before)[None] / np.linalg.norm(after - before))
     assert scorer.motion(demo.joint_pos[200:202])[0] == pytest.approx(np.sum(product**2), rel=1e-3)
 
 
@@ -62,6 +62,13 @@ def test_the_bundled_prior_is_small_and_from_data_that_may_be_shared(data):
     allowed = {path.name for folder in ("g1_moves", "twist2_gmr") for path in (data / "motions" / folder).iterdir()}
     assert BUNDLED_PRIOR.stat().st_size < 5e6
     assert {clip["file"] for clip in load_prior().provenance["corpus"]} <= allowed
+
+
+def test_a_prior_of_format_1_scores_as_it_did(tmp_path, scorer, demo):
+    header = {"format_version": 1, "joint_names": g1.JOINT_NAMES, "provenance": {}}
+    safetensors.numpy.save_file(scorer.prior.weights, tmp_path / "old", {"pfmhr_prior": json.dumps(header)})
+    old = Scorer(load_prior(tmp_path / "old")).motion(demo.joint_pos)
+    assert np.array_equal(old, Scorer(scorer.prior, 0.75).motion(demo.joint_pos), equal_nan=True)
 
 
 def test_bad_prior_files_are_refused(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from helpers import csv_rows, cut, write_changed, write_csv, write_policy
 from pfmhr.policy.load import DEMO_POLICY
-from pfmhr.robot import g1
+from pfmhr.robot import description, g1
 from pfmhr_bringup import graph
 
 
@@ -44,11 +44,14 @@ def test_the_graph_gives_the_same_commands_as_the_in_process_controller(ros, pun
         assert "Traceback" not in ros.log(name)
 
 
-def test_the_monitor_logs_a_shaking_joint(ros, demo):
+def test_the_monitor_logs_a_shaking_joint_and_the_display_shows_it_beside_the_reference(ros, demo):
     wrist, weights = g1.JOINT_NAMES.index("left_wrist_roll_joint"), np.zeros((154, 29))
     weights[96 + wrist, wrist] = -3.0  # so much late damping that the joint oscillates
     walk = write_csv(ros.folder / "walk.csv", csv_rows(cut(demo, 260, 370)))
+    ros.script("display_listener")
+    ros.await_log("display_listener", "listening")
     ros.launch(
+        rviz=True,
         policy=write_changed(ros.folder / "shaky.onnx", DEMO_POLICY, weights),
         motion=walk,
         fps=50,
@@ -62,6 +65,12 @@ def test_the_monitor_logs_a_shaking_joint(ros, demo):
     assert (logged["frame"], logged["joints"]) == (reported["frame"], reported["joints"])
     assert logged["joints"][0] == "left_wrist_roll_joint" and logged["percentile"] < 0.05
     assert logged["time"] == pytest.approx((logged["frame"] + 1) / 50)
+    shown = [json.loads(line) for line in ros.log("display_listener").splitlines() if line.endswith("}]")]
+    robot, ghost = ([pose for name, pose in shown if name == wanted] for wanted in ("robot", "reference"))
+    assert len(ghost) > 5 and set(ghost[0]) == {*description.BASE_JOINTS, *g1.JOINT_NAMES}
+    assert [pose["base_height"] for pose in robot + ghost] == pytest.approx([0.75] * len(shown), abs=0.06)
+    assert np.ptp([pose["left_wrist_roll_joint"] for pose in robot]) > 0.1
+    assert np.median([abs(pose["left_wrist_roll_joint"]) for pose in ghost]) < 1e-3
 
 
 def test_an_operator_starts_and_stops_a_real_time_run_without_the_monitor(ros):

@@ -6,10 +6,15 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
+import pinocchio as pin
 import pytest
 
-from helpers import write_policy
+from helpers import random_poses, write_policy
 from pfmhr.errors import InputError
+from pfmhr.files import parse_yaml
+from pfmhr.robot import description, g1
+from pfmhr.robot.poses import bodies_of
 from pfmhr_bringup import arguments, graph
 
 SOURCES = Path(__file__).parents[2] / "ros2_ws/src"
@@ -33,7 +38,9 @@ def test_package_xml_lists_exactly_what_is_used(name, tmp_path, demo):
     if (SOURCES / name / "launch").exists():
         used.add("ros2launch")
     if name == "pfmhr_bringup":
-        nodes = graph.sim2sim({"policy": str(write_policy(tmp_path / "toy.onnx", demo))}, tmp_path / "socket")
+        nodes = graph.sim2sim(
+            {"policy": str(write_policy(tmp_path / "toy.onnx", demo)), "rviz": "true"}, tmp_path / "socket"
+        )
         used |= {node.package for node in nodes}
     declared = {element.text for element in ElementTree.parse(SOURCES / name / "package.xml").iter("exec_depend")}
     assert declared == used - FROM_PIP - sys.stdlib_module_names - {name}
@@ -75,3 +82,22 @@ def test_the_real_robots_graph_needs_an_interface_and_a_pass_and_records_by_defa
     link, *nodes = graph.real_robot(given | {"interface": "lo"}, tmp_path / "socket")
     assert link.essential and "--simulated-clock" not in link.arguments
     assert "recorder" in [node.executable for node in nodes]
+
+
+def test_rviz_is_given_the_models_and_frames_that_the_graph_publishes(tmp_path, demo):
+    nodes = graph.sim2sim({"policy": str(write_policy(tmp_path / "toy.onnx", demo)), "rviz": "true"}, tmp_path / "s")
+    (rviz,) = (node for node in nodes if node.package == "rviz2")
+    path = Path(rviz.node_arguments[1].format(share=SOURCES / "pfmhr_bringup"))
+    manager = parse_yaml(path.read_bytes(), path)["Visualization Manager"]
+    models = [display for display in manager["Displays"] if display["Class"].endswith("RobotModel")]
+    trees = [node for node in nodes if node.namespace]
+    assert [(m["Description Topic"]["Value"], f"{m['TF Prefix']}/") for m in models] == [
+        (f"/{node.namespace}/robot_description", node.parameters["frame_prefix"]) for node in trees
+    ]
+    assert manager["Global Options"]["Fixed Frame"] == "robot/world"
+    model, pose = pin.buildModelFromXML(trees[0].parameters["robot_description"]), np.hstack(random_poses(1))[0]
+    data, values = model.createData(), [*description.base_joint_values(pose), *pose[7:]]
+    angles = dict(zip(description.BASE_JOINTS + g1.JOINT_NAMES, values, strict=True))
+    pin.framesForwardKinematics(model, data, np.array([angles[name] for name in model.names[1:]]))
+    placed = [data.oMf[model.getFrameId(name)].translation for name in g1.BODY_NAMES]
+    assert placed == pytest.approx(bodies_of(pose[None]).pos[0] - pose[:3] * (1, 1, 0), abs=1e-6)

@@ -4,15 +4,18 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import safetensors.torch
 import torch
 
 from pfmhr.errors import InputError
+from pfmhr.motion.load import load_clip
+from pfmhr.motion.scene import FLAT
 from pfmhr.policy.load import load_policy
 from pfmhr.robot import g1
 from pfmhr_training.export import export_policy
 from pfmhr_training.ppo.learner import Learner
 from pfmhr_training.ppo.soap import Soap
-from pfmhr_training.ppo.warm_start import BUNDLED_TRACKER, load_weights
+from pfmhr_training.ppo.warm_start import BUNDLED_TRACKER, load_weights, save_weights
 from pfmhr_training.recipe import BEYONDMIMIC, PFMHR
 
 
@@ -25,7 +28,7 @@ def test_an_export_is_a_plain_beyondmimic_file_that_acts_as_torch_does(make_env,
     onnx.checker.check_model(content, full_check=True)
     session = onnxruntime.InferenceSession(content)
     for frame, shown in ((7, 7), (10**6, len(demo) - 1)):
-        feed = {"obs": learner.observed[:1].numpy(), "time_step": np.array([[frame]], np.float32)}
+        feed = {"obs": learner.observed[:1, :inputs].numpy(), "time_step": np.array([[frame]], np.float32)}
         outputs = dict(zip((o.name for o in session.get_outputs()), session.run(None, feed), strict=True))
         assert outputs["actions"] == pytest.approx(learner.act(learner.observed[:1]).detach().numpy(), abs=1e-4)
         assert outputs["joint_pos"][0] == pytest.approx(demo.joint_pos[shown], abs=1e-6)
@@ -39,6 +42,46 @@ def test_an_export_is_a_plain_beyondmimic_file_that_acts_as_torch_does(make_env,
     policy = load_policy(tmp_path / "policy.onnx")
     assert (policy.spec.observation_size, policy.spec.variant) == (inputs, g1.DEFAULT_VARIANT)
     assert policy.embedded.bodies.pos == pytest.approx(demo.bodies.pos, abs=1e-5)
+
+
+def looking_ahead(env):
+    learner = Learner(env, PFMHR.ppo)
+    load_weights(learner, BUNDLED_TRACKER)
+    return learner
+
+
+def test_the_graph_recalls_every_frames_look_ahead_from_the_command_and_none_for_another_clip(make_env, demo):
+    learner = looking_ahead(make_env())
+    session, task = onnxruntime.InferenceSession(export_policy(learner, demo, {})), learner.env.task
+    observed = learner.observed[:1].repeat(len(demo) + 1, 1)
+    observed[:-1, :58], observed[:, 154:] = task.library.frames.command, task.look_ahead
+    observed[-1, :58] = 1.0
+    feeds = ({"obs": row[None, :154], "time_step": np.zeros((1, 1), np.float32)} for row in observed.numpy())
+    actions = np.vstack([session.run(["actions"], feed)[0] for feed in feeds])
+    assert actions == pytest.approx(learner.act(observed).detach().numpy(), abs=1e-3)
+    observed[:, 154:] = 0
+    assert np.abs(actions - learner.act(observed).detach().numpy()).max() > 0.3
+
+
+def test_weights_fit_networks_with_and_without_look_ahead(make_env, demo, tmp_path):
+    """Those of the first release have none."""
+    blind, plain = looking_ahead(make_env([demo, demo])), looking_ahead(make_env(look_ahead=False))
+    assert not blind.observed[:, 154:].any()
+    expected = blind.act(blind.observed).detach().numpy()
+    assert plain.act(blind.observed[:, :154]).detach().numpy() == pytest.approx(expected, abs=1e-4)
+    save_weights(plain, path := tmp_path / "weights.safetensors")
+    with safetensors.safe_open(path, "pt") as file:
+        metadata = {key: value for key, value in file.metadata().items() if key != "look_ahead"}
+    safetensors.torch.save_file(safetensors.torch.load(path.read_bytes()), path, metadata)
+    load_weights(sighted := Learner(make_env(), PFMHR.ppo), path)
+    observed = torch.cat([blind.observed[:, :154], sighted.observed[:, 154:]], dim=1)
+    assert sighted.act(observed).detach().numpy() == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_clips_scene_travels_in_its_policy(make_env, tmp_path):
+    clip = load_clip("pfmhr:step_up").reference()
+    (tmp_path / "policy.onnx").write_bytes(export_policy(looking_ahead(make_env([clip])), clip, {}))
+    assert load_policy(tmp_path / "policy.onnx").embedded.scene == clip.scene != FLAT
 
 
 def test_an_export_that_differs_from_torch_is_never_written(make_env, demo):

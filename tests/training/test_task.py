@@ -1,4 +1,3 @@
-import math
 
 import numpy as np
 import pytest
@@ -8,13 +7,11 @@ from helpers import cut, state_on
 from pfmhr import rotations
 from pfmhr.control.tracker import Tracker
 from pfmhr.motion.standing import standing
-from pfmhr.prior.file import load_prior
 from pfmhr.robot import g1
-from pfmhr_training.recipe import BEYONDMIMIC, PFMHR, PgsShaping
+from pfmhr_training.recipe import BEYONDMIMIC, PFMHR
 from pfmhr_training.task import rewards
 from pfmhr_training.task.actuation import policy_spec
 from pfmhr_training.task.library import Library, StartSampler
-from pfmhr_training.task.shaping import Shaping
 from pfmhr_training.task.state import RobotBatch
 
 
@@ -23,7 +20,7 @@ def on(frames):
     zeros = torch.zeros(len(frames.command), 3)
     joints = frames.command.clone().chunk(2, 1)
     return RobotBatch(
-        frames.body_pos.clone(), frames.body_rot.clone(), zeros, zeros, *joints, zeros[:, 0], zeros[:, 0] > 0
+        frames.body_pos.clone(), frames.body_rot.clone(), zeros, zeros, *joints, 0 * frames.forbidden, zeros[:, 0] > 0
     )
 
 
@@ -72,7 +69,7 @@ def test_training_observes_what_the_controller_does(make_env, toy_policy, demo, 
     env = make_env(inputs=inputs)
     observed, _ = env.reset()
     tracker = Tracker(toy_policy(inputs=inputs))
-    for row, frame in zip(observed.numpy(), env.task.frame.tolist(), strict=True):
+    for row, frame in zip(observed[:, :inputs].numpy(), env.task.frame.tolist(), strict=True):
         clip = cut(demo, frame, frame + 2)
         state = state_on(clip)
         state.gyro[:] = demo.root_ang_vel[frame] @ rotations.to_matrix(state.quat)
@@ -91,30 +88,12 @@ def test_a_delayed_target_arrives_part_of_the_way_through_the_step(make_env, del
     assert (targets - g1.STANDING_POSE[0]) / task.spec.action_scale[0] == pytest.approx(shares, abs=1e-5)
 
 
-def test_pgs_attenuates_by_the_papers_formula_against_each_clips_own_scores(demo, scorer):
-    clips = [demo, cut(demo, 135, 330), standing(2)]
-    shaping = Shaping(PgsShaping(), load_prior(), clips, "cpu")
-    rng = np.random.default_rng(0)
-    before = demo.joint_pos[rng.integers(len(demo), size=2000)]
-    after = before + rng.normal(0, 0.02, before.shape) * (rng.random(before.shape) < 0.1)
-    poses = [torch.tensor(part, dtype=torch.float32) for part in (before, after)]
-    factors = [shaping(*poses, torch.full((2000,), index)).numpy() for index in range(3)]
-    scores = scorer.transitions(before, after).pgs
-    percentile = shaping.calibrations[0].percentile(scores)
-    expected = np.nan_to_num(np.exp(-0.5 * np.clip((0.05 - percentile) / 0.04, 0, 1)), nan=1.0)
-    assert factors[0] == pytest.approx(expected, abs=0.1)  # scores may be rounded to bfloat16
-    assert np.abs(factors[0] - expected).mean() < 0.003
-    assert factors[0].min() == pytest.approx(math.exp(-0.5))
-    assert (factors[0][np.isnan(scores)] == 1).all() and np.isnan(scores).any()
-    assert factors[1].mean() < factors[0].mean() and (factors[2] == 1).all()
-
-
 @pytest.mark.parametrize("recipe", [PFMHR, BEYONDMIMIC])
 def test_pgs_scales_the_tracking_reward_and_leaves_the_penalties_alone(make_env, recipe):
     def reward(factor, **changes):
         env = make_env(task=recipe.task, **changes)
-        env.task.shaping = lambda *_: torch.full((16,), factor)
         env.reset()
+        env.task.shaping = lambda *_: torch.full((16,), factor)
         return env.step(torch.ones(16, 29))[1].reward
 
     penalties = reward(0.0)

@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -14,12 +15,12 @@ from helpers import csv_rows, cut, write_csv
 from pfmhr.errors import InputError
 from pfmhr.policy.load import load_policy
 from pfmhr_cli.main import main
+from pfmhr_training.checkpoint import load_checkpoint, lock
 from pfmhr_training.config import RunConfig, with_overrides
 from pfmhr_training.ranks import Ranks
 from pfmhr_training.recipe import PFMHR
-from pfmhr_training.checkpoint import load_checkpoint, lock
 from pfmhr_training.run_folder import RunFolder
-from pfmhr_training.trainer import train
+from pfmhr_training.trainer import Schedule, train
 
 pytest.importorskip("mujoco.batch", reason="the MuJoCo back end needs Python 3.11")
 SCRIPT = Path(__file__).parents[2] / "training/train.py"
@@ -39,10 +40,10 @@ def run(out, clip, verdicts, seed=0):
     def evaluator(path, references, trial_seed):
         shown.append((path.read_bytes(), trial_seed))
         good, score = next(answers)
-        return good, 1, int(good), score
+        return good, 1, int(good), score, 0.03
 
     config = clip and with_overrides(RunConfig((clip,), PFMHR, fps=50, seed=seed), TINY)
-    return train(out, config, 5, evaluator, Ranks(0, 1, "cpu"))[0], shown
+    return train(out, config, Schedule(5), evaluator, Ranks(0, 1, "cpu"))[0], shown
 
 
 def test_training_stops_when_validation_passes_and_the_verdicts_seed_is_fresh(tmp_path, clip):
@@ -65,6 +66,24 @@ def test_the_best_policy_is_kept_through_a_crash_and_a_resume(tmp_path, clip):
         run(tmp_path / "run", None, [(False, 4.0)])
     assert (tmp_path / "run/policy.onnx").read_bytes() == best
     assert run(tmp_path / "run", None, [(True, 0.0)])[0].iteration == 10
+
+
+def test_a_run_of_the_first_release_resumes(tmp_path, clip):
+    """Its files lack the settings, scenes and curve that came later, and its networks have no look-ahead."""
+    config = with_overrides(RunConfig((clip,), PFMHR, fps=50), [*TINY, "task.look_ahead=false"])
+    train(tmp_path / "run", config, Schedule(5), lambda *_: (True, 1, 1, 0.0, 0.0), Ranks(0, 1, "cpu"))
+    folder = RunFolder(tmp_path / "run")
+    stored, state = json.loads(folder.config.read_text()), load_checkpoint(folder.checkpoint)
+    task, ppo = stored["recipe"]["task"], stored["recipe"]["ppo"]
+    del task["look_ahead"], task["look_ahead_share"], task["add"], task["failure_cost"], state["progress"]["curve"]
+    del ppo["advantage_knee"]
+    task["pgs"] = {name: task["pgs"][name] for name in ("alpha", "p_good", "p_bad")}
+    folder.config.write_text(json.dumps(stored))
+    torch.save(state, folder.checkpoint)
+    with np.load(path := folder.path / "references.npz") as arrays:
+        older = {name: array for name, array in arrays.items() if name != "scenes"}
+    np.savez(path, **older)
+    assert run(folder.path, None, [(True, 0.0)])[0].iteration == 4
 
 
 def test_a_seed_repeats(tmp_path, clip):
@@ -107,6 +126,8 @@ def test_a_checkpoint_never_runs_code(tmp_path, clip):
         (["--set", "ppo.envs=0"], "ppo.envs"),
         (["--set", 'task.tracking={"style": [1, 1]}'], "style"),
         (["--set", "task.randomisation.delay=[0, 0.05]"], "delay"),
+        (["--set", "task.pgs.p_bad=0.5"], "task.pgs"),
+        (["--score", "recon", "--no-pgs"], "contradict"),
         (["--init", "absent"], "absent does not exist"),
         (["--resume"], "no run to resume"),
     ],
@@ -152,7 +173,7 @@ class Kept(trainer.Learner):
 trainer.Learner = Kept
 with join_ranks() as ranks:
     config = with_overrides(RunConfig(({clip!r},), PFMHR, fps=50), {TINY})
-    trainer.train(Path("run"), config, 5, lambda *_: (True, 1, 1, 0.0), ranks)
+    trainer.train(Path("run"), config, trainer.Schedule(5), lambda *_: (True, 1, 1, 0.0, 0.0), ranks)
 """)
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     launcher += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]

@@ -118,7 +118,7 @@ class TaskSettings:
         default_factory=lambda: {"action_rate": 0.1, "joint_limits": 10.0, "contacts": 0.1}
     )
     failure_cost: Size = 0.0
-    """Taken from the reward of the step in which an episode fails. A second of perfect tracking earns its weights' sum."""
+    """Taken from the step in which an episode fails. A second of perfect tracking earns the weights' sum."""
     give_up: dict[str, Positive] = field(default_factory=dict)
     """Tracking errors past which an episode fails early, so that no samples go to falls that cannot be caught."""
     watch_wrists: bool = True
@@ -196,6 +196,7 @@ PFMHR = Recipe(
             "body_linear_velocity": (0.5, 1.0),
         },
         penalties={"action_rate": 0.02, "joint_limits": 5.0, "contacts": 0.1, "pace": 4.0},
+        failure_cost=12.0,
         give_up={"anchor_height": 0.18, "anchor_orientation": 0.6, "capture_point": 0.5},
         watch_wrists=False,  # arms lag behind a fast gesture whatever the policy does, and that is no fall
         privileged=("balance", "preview", "drift"),
@@ -231,13 +232,14 @@ PFMHR = Recipe(
         critic=(256, 128),
         activation="lrelu",
         residual=(0.5, 0.15),
-        min_std=0.5,
+        min_std=0.7,
         gamma=0.98,
-        lam=0.4,
-        kl=0.02,
+        lam=0.65,
+        advantage_knee=2.0,
+        kl=0.025,
         clip=0.25,
-        learning_rate=2e-4,
-        initial_std=0.6,
+        learning_rate=3e-4,
+        initial_std=0.8,
         entropy=0.0,
         optimiser="soap",
         bf16=True,

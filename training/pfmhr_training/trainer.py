@@ -100,7 +100,9 @@ class Trainer:
 
     def _save(self) -> None:
         self._tick()
-        save_checkpoint(self.folder.checkpoint, {"learner": self.learner.state_dict(), "progress": asdict(self.progress)})
+        save_checkpoint(
+            self.folder.checkpoint, {"learner": self.learner.state_dict(), "progress": asdict(self.progress)}
+        )
         self._saved = time.monotonic()
 
     def _validate(self) -> dict[str, float]:
@@ -116,7 +118,12 @@ class Trainer:
         save_weights(self.learner, folder.weights)
         share = result.successes / result.trials
         progress.curve.append(
-            {"samples": progress.samples, "seconds": progress.seconds, "success": share, "body_error": result.body_error}
+            {
+                "samples": progress.samples,
+                "seconds": progress.seconds,
+                "success": share,
+                "body_error": result.body_error,
+            }
         )
         self._save()
         self._validated = f"{result.successes} of {result.trials}"
@@ -163,7 +170,11 @@ class Trainer:
                 log = stack.enter_context(SummaryWriter(self.folder.logs, purge_step=progress.samples + 1))
                 layout = "Training: {elapsed} gone, at most {remaining} left{postfix}"
                 bar = tqdm(
-                    total=min(max(seconds, 1), 1e9), bar_format=layout, mininterval=2, smoothing=0, disable=not show_progress
+                    total=min(max(seconds, 1), 1e9),
+                    bar_format=layout,
+                    mininterval=2,
+                    smoothing=0,
+                    disable=not show_progress,
                 )
                 stack.enter_context(bar)
             going = ranks.from_leader(self._first_look)

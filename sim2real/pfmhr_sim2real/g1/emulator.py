@@ -2,10 +2,12 @@
 
 import json
 import time
+from collections.abc import Callable
 
 from pfmhr.control import remote
 from pfmhr.control.signals import damping_command
 from pfmhr.realtime import hurry
+from pfmhr.rotations import Array
 from pfmhr_sim2real.g1 import bus, codec, idl, switcher
 from pfmhr_sim2real.g1.body import EmulatedG1
 
@@ -21,6 +23,8 @@ class Emulator:
         self._states, self._battery = self.bus.writer(bus.LOW_STATE), self.bus.writer(bus.BATTERY)
         self._commands, self._requests = self.bus.reader(bus.LOW_CMD), self.bus.reader(bus.REQUEST, 8)
         self._responses = self.bus.writer(bus.RESPONSE)
+        self.watcher: Callable[[Array], None] = lambda _: None
+        """It is given the true pose at the control rate."""
         self._rival: bus.Writer | None = None
         self._await_command, self._due = bus.Lockstep(bus.PERIOD, 2 * bus.PATIENCE), time.monotonic()
 
@@ -54,8 +58,10 @@ class Emulator:
     def step(self) -> None:
         body = self.body
         body.step()
-        if body.steps % 10 == 0 and "cable" not in body.faults:
-            self._slow_traffic()
+        if body.steps % 10 == 0:
+            self.watcher(body.robot.true_pose())
+            if "cable" not in body.faults:
+                self._slow_traffic()
         if wire := body.state():
             self._states.write(wire)
         if self._simulated:

@@ -10,6 +10,7 @@ import pfmhr
 from pfmhr import CONTROL_DT
 from pfmhr.prior.file import Prior
 from pfmhr.prior.monitor import Readout
+from pfmhr_sim2real.validation.margins import CONDITIONS, Margin, nearest
 from pfmhr_sim2real.validation.summary import Summary, TrialResult
 
 FORMAT_VERSION = 1
@@ -30,7 +31,20 @@ def _trial(result: TrialResult) -> dict[str, Any]:
     }
 
 
-def report_data(summary: Summary, prior: Prior, readout: Readout) -> dict[str, Any]:
+def _margin(margin: Margin, margins: list[Margin]) -> dict[str, Any]:
+    condition = CONDITIONS[margin.condition]
+    return margin._asdict() | {
+        "failure": margin.failure and margin.failure._asdict(),
+        "title": condition.title,
+        "unit": condition.unit.strip(),
+        "bound": condition.bound,
+        "headroom": margin.headroom,
+        "nearest": bool(margin.failure) and margin is nearest(margins),
+        "text": str(margin),
+    }
+
+
+def report_data(summary: Summary, prior: Prior, readout: Readout, margins: list[Margin]) -> dict[str, Any]:
     case, program = summary.case, summary.case.program
     assert summary.worst is not None
     return {
@@ -41,6 +55,7 @@ def report_data(summary: Summary, prior: Prior, readout: Readout) -> dict[str, A
             name: {"verdict": tries.verdict, "trials": tries.trials, "successes": tries.successes, "text": str(tries)}
             for name, tries in summary.hand_overs.items()
         },
+        "margins": [_margin(margin, margins) for margin in margins],
         "profile": case.profile.name,
         "trials": len(summary.results),
         "successes": summary.successes,

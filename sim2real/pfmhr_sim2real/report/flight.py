@@ -3,14 +3,14 @@
 import itertools
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from pfmhr import CONTROL_DT
 from pfmhr.files import write_atomic
-from pfmhr.flight import Flight, load_flight
-from pfmhr.prior.file import Prior
-from pfmhr.prior.monitor import Monitor
+from pfmhr.flight import Flight
+from pfmhr.prior.monitor import Event, Monitor
 from pfmhr.prior.score import Scorer
 from pfmhr.robot import g1
 from pfmhr.rotations import Array
@@ -22,13 +22,19 @@ def _figures(flight: Flight, name: str) -> Array:
     return np.array([float(entry.values.get(name, "nan")) for entry in flight.log] + [np.nan])
 
 
-def write_flight_report(bag: Path, prior: Prior) -> Path:
-    """It goes beside the bag, with the same name."""
-    flight = load_flight(bag)
-    scorer, events, calibrated = Scorer(prior), [], False
-    error, percentile = np.full((2, len(flight.frames)), np.nan)
+class Monitored(NamedTuple):
+    """Per row of a flight, NaN where no clip plays. The events' frames are rows too."""
+
+    error: Array
+    percentile: Array
+    events: list[Event]
+    calibrated: bool
+
+
+def monitor_flight(flight: Flight, scorer: Scorer) -> Monitored:
+    (error, percentile), events, calibrated = np.full((2, len(flight.frames)), np.nan), [], False
     for entry, reference in flight.references.items():
-        rows = np.flatnonzero((flight.entries == entry) & (flight.frames >= 0) & (flight.frames < len(reference)))
+        rows = flight.rows_of(entry)
         frames, monitor = flight.frames[rows], Monitor(scorer, reference)
         error[rows] = np.sqrt(np.square(flight.joint_pos[rows] - reference.joint_pos[frames]).mean(axis=1))
         if len(rows):
@@ -37,6 +43,12 @@ def write_flight_report(bag: Path, prior: Prior) -> Path:
             for event in readout.events:  # from the clip's frames to the page's
                 start = round(event.time / CONTROL_DT)
                 events.append(replace(event, frame=start, end_frame=start + event.end_frame - event.frame))
+    return Monitored(error, percentile, events, calibrated)
+
+
+def write_flight_report(flight: Flight, bag: Path, scorer: Scorer) -> Path:
+    """It goes beside the bag, with the same name."""
+    error, percentile, events, calibrated = monitor_flight(flight, scorer)
     variant = next((int(v) for v in _figures(flight, "variant") if v in g1.VARIANTS), g1.DEFAULT_VARIANT)
     tally, torque = TorqueTally(variant), flight.joint_torque[np.isfinite(flight.joint_torque).all(axis=1)]
     tally.add(torque, np.abs(torque))

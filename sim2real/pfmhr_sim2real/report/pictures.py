@@ -7,7 +7,8 @@ import numpy as np
 from pfmhr import CONTROL_HZ, rotations
 from pfmhr.motion.clip import Reference
 from pfmhr.robot import g1
-from pfmhr.robot.kinematics import BodyPoses, body_poses
+from pfmhr.robot.kinematics import BodyPoses
+from pfmhr.robot.poses import bodies_of
 from pfmhr.rotations import Array
 from pfmhr_sim2real.validation.trial import Trial
 
@@ -38,6 +39,12 @@ def capsule_ends(bodies: BodyPoses) -> Array:
     return np.stack([bodies.points(shape.body, (shape.start, shape.end)) for shape in SHAPES], axis=1)
 
 
+def camera_axes(pelvis: Array) -> Array:
+    """Rows that point towards a camera, to its right and up. It is a little above the robot, and half in front."""
+    facing = rotations.about_z(rotations.heading_offset(pelvis, np.eye(3)) + _AZIMUTH)
+    return rotations.to_matrix(rotations.multiply(facing, rotations.from_rotvec((0, -_ELEVATION, 0)))).T
+
+
 def _strokes(bodies: BodyPoses, camera: Array, sideways: float) -> list[Stroke]:
     """One pose's capsules, from the farthest to the nearest."""
     seen = (capsule_ends(bodies)[0] - bodies.pos[0, 0] * (1, 1, 0)) @ camera.T + (0, sideways, 0)
@@ -59,8 +66,7 @@ def pictures(trial: Trial, reference: Reference) -> list[Picture]:
     for frame in _frames(trial, reference):
         pose = trial.poses[frame : frame + 1]
         ref = BodyPoses(*(part[frame : frame + 1] for part in reference.bodies))
-        facing = rotations.about_z(rotations.heading_offset(ref.rot[0, 0], np.eye(3)) + _AZIMUTH)
-        camera = rotations.to_matrix(rotations.multiply(facing, rotations.from_rotvec((0, -_ELEVATION, 0)))).T
-        robot = body_poses(pose[:, :3], pose[:, 3:7], pose[:, 7:])
+        camera = camera_axes(ref.rot[0, 0])
+        robot = bodies_of(pose)
         drawn.append(Picture(frame, _strokes(ref, camera, -_APART), _strokes(robot, camera, _APART)))
     return drawn

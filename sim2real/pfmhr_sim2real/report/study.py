@@ -17,7 +17,14 @@ def _cell(estimate: dict[str, Any] | None, scale: float, digits: int, bound: str
 
 def study_table(data: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
     """A run that has not reached success counts with the samples that it has had, which makes the mean a bound."""
-    head = ["Clip", "Method", "Reached", f"M samples to {data['protocol']['success']:.0%}", "Saved, %", "Final error, cm"]
+    head = [
+        "Clip",
+        "Method",
+        "Reached",
+        f"M samples to {data['protocol']['success']:.0%}",
+        "Saved, %",
+        "Final error, cm",
+    ]
     rows = []
     for row in data["results"]:
         reached = row["reached"] == len(row["seeds"])
@@ -37,7 +44,12 @@ def study_table(data: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
 
 def _series(rows: list[dict[str, Any]], key: str) -> list[tuple[str, int, str, list]]:
     return [
-        (row["method"], colour, "", [([p["samples"] / 1e6 for p in c], [100 * p[key] for p in c]) for c in row["curves"]])
+        (
+            row["method"],
+            colour,
+            "",
+            [([p["samples"] / 1e6 for p in c], [100 * p[key] for p in c]) for c in row["curves"]],
+        )
         for colour, row in enumerate(rows)
     ]
 

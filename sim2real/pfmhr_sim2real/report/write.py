@@ -1,6 +1,7 @@
 """Writing `report.json` and `report.html`, and the verdict for a terminal."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from pfmhr_sim2real.report.data import report_data
 from pfmhr_sim2real.report.page import render
 from pfmhr_sim2real.report.pictures import pictures
 from pfmhr_sim2real.validation.case import Case
+from pfmhr_sim2real.validation.margins import Margin
 from pfmhr_sim2real.validation.summary import MAX_BODY_ERROR, Summary
 
 _CAVEATS = {
@@ -65,12 +67,12 @@ def report_folder(case: Case, out: Path | None) -> Path:
     return out
 
 
-def write_report(summary: Summary, prior: Prior, out: Path) -> dict[str, Any]:
+def write_report(summary: Summary, prior: Prior, out: Path, margins: Sequence[Margin] = ()) -> dict[str, Any]:
     """Write both files into the folder `out`, and return the JSON's content."""
     assert summary.worst is not None
     monitor, frames = Monitor(Scorer(prior), summary.case.program.reference), np.arange(len(summary.worst))
     readout = monitor.feed(frames * CONTROL_DT, frames, summary.worst.measured_joint_pos)
-    data = report_data(summary, prior, readout)
+    data = report_data(summary, prior, readout, list(margins))
     write_atomic(out / "report.html", _page(summary, data, monitor, readout).encode())
     write_atomic(out / "report.json", json.dumps(data, indent=1, allow_nan=False).encode())
     return data
@@ -80,6 +82,7 @@ def verdict_text(data: dict[str, Any], out: Path) -> str:
     lines = [
         *data["reasons"],
         *(stage["text"] for stage in data["hand_overs"].values() if stage["trials"]),
+        *(margin["text"] + " This limit is the nearest." * margin["nearest"] for margin in data["margins"]),
         _CAVEATS.get(data["profile"]) or _gate_text(data),
         f"Report: {out / 'report.html'}",
     ]

@@ -96,8 +96,13 @@ def rollouts(programs: Sequence[Program], clean: int, faulty: int, seed: int) ->
     still = Program(programs[0].standing, standing(_STANDING_SECONDS), programs[0].standing)
     profile, jobs = replace(DEFAULT, hand_overs=False), []
     for number, program in enumerate(programs):
-        case, others = make_case(program, profile=profile, seed=seed), [*programs[:number], *programs[number + 1 :], still]
+        case, others = (
+            make_case(program, profile=profile, seed=seed),
+            [*programs[:number], *programs[number + 1 :], still],
+        )
         kinds = ["clean"] * clean + [*FAULTS] * faulty
-        jobs += [(case, number, others[index // len(FAULTS) % len(others)], kind, index) for index, kind in enumerate(kinds)]
+        jobs += [
+            (case, number, others[index // len(FAULTS) % len(others)], kind, index) for index, kind in enumerate(kinds)
+        ]
         jobs += [(make_case(still, profile=profile, seed=seed), number, still, "standing", number)] * bool(faulty)
     return list(filter(None, joblib.Parallel(-1, max_nbytes=None)(joblib.delayed(_run)(*job) for job in jobs)))

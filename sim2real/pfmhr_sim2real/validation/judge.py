@@ -7,7 +7,7 @@ import numpy as np
 from pfmhr import rotations, trial_rule
 from pfmhr.motion.clip import Reference
 from pfmhr.robot import g1
-from pfmhr.robot.kinematics import body_poses
+from pfmhr.robot.poses import bodies_of
 from pfmhr.rotations import Array
 
 _TRACKED = g1.body_ids(g1.TRACKED_BODIES)
@@ -35,7 +35,7 @@ def _turn(rot: Array, ref_rot: Array, anchor: int) -> Array:
 
 def rotation_error(reference: Reference, anchor: str, poses: Array) -> Array:
     """Per step from the first frame, the mean angle of the 14 bodies from the reference's, with headings aligned."""
-    rot, ref_rot = body_poses(poses[:, :3], poses[:, 3:7], poses[:, 7:]).rot, reference.bodies.rot[: len(poses)]
+    rot, ref_rot = bodies_of(poses).rot, reference.bodies.rot[: len(poses)]
     aligned = _turn(rot, ref_rot, g1.BODY_NAMES.index(anchor))[:, None] @ ref_rot[:, _TRACKED]
     return np.arccos(np.clip(((aligned * rot[:, _TRACKED]).sum(axis=(-1, -2)) - 1) / 2, -1, 1)).mean(axis=1)
 
@@ -49,7 +49,7 @@ class Judge:
     def __call__(self, first_frame: int, poses: Array) -> Judgement:
         """Judge consecutive poses (position, quaternion, joints) in the reference's own world frame."""
         frames, anchor = slice(first_frame, first_frame + len(poses)), self._anchor
-        pos, rot = body_poses(poses[:, :3], poses[:, 3:7], poses[:, 7:])
+        pos, rot = bodies_of(poses)
         ref_pos, ref_rot = (part[frames] for part in self._reference.bodies)
         relative = (pos[:, _TRACKED] - pos[:, anchor, None]) @ _turn(rot, ref_rot, anchor)
         body_error = np.linalg.norm(relative - (ref_pos[:, _TRACKED] - ref_pos[:, anchor, None]), axis=-1)

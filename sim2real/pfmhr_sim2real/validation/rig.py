@@ -9,7 +9,7 @@ from pfmhr.control.controller import Controller
 from pfmhr.control.interlock import Interlock
 from pfmhr.control.signals import Command, Health, Notice, Request, RobotState
 from pfmhr.motion.standing import standing
-from pfmhr.rotations import Array
+from pfmhr.robot.poses import turned
 from pfmhr_sim2real.sim.robot import SimulatedG1
 from pfmhr_sim2real.validation.case import Case
 
@@ -22,13 +22,6 @@ class Driver(Protocol):
     def step(self, state: RobotState, notice: Notice) -> Command: ...
 
 
-def turned(poses: Array, heading: float) -> Array:
-    """Poses (position, quaternion, joints), turned about the world's z."""
-    turn = rotations.about_z(heading)
-    position = poses[..., :3] @ rotations.to_matrix(turn).T
-    return np.concatenate([position, rotations.multiply(turn, poses[..., 3:7]), poses[..., 7:]], axis=-1)
-
-
 class Rig:
     """`state`, `notice` and `command` are those of the present moment, and `step` moves on to the next."""
 
@@ -39,12 +32,11 @@ class Rig:
         self.heading, self.physique = case.profile.heading * rng.uniform(-1, 1), case.profile.draw_physique(rng)
         self.robot = SimulatedG1(case.model, self.physique)
         start = case.program.reference if placed is Request.PLACED_ON_CLIP else standing(1.0)
-        pose = np.concatenate([start.root_pos[0], start.root_quat[0], start.joint_pos[0]])
         turn = rotations.to_matrix(rotations.about_z(self.heading))
         velocities = turn @ start.root_lin_vel[0], turn @ start.root_ang_vel[0], start.joint_vel[0]
         if case.program.reference.scene.boxes:
             self.robot.turn_boxes(self.heading)
-        self.robot.place(turned(pose, self.heading), *velocities)
+        self.robot.place(turned(start.poses[0], self.heading), *velocities)
         self._push_period = round(case.profile.push_interval * CONTROL_HZ)
         self._push_phase = rng.integers(self._push_period)  # so that the trials together push at every moment
         self._interlock, self.steps = Interlock(case.variant, 0.0), 0

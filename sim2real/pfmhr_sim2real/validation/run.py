@@ -1,6 +1,8 @@
 """Running a case's trials on all cores."""
 
+import warnings
 from collections.abc import Callable, Generator
+from contextlib import closing
 from typing import TypeVar
 
 import joblib
@@ -8,7 +10,7 @@ from tqdm import tqdm
 
 from pfmhr_sim2real.validation.case import Case
 from pfmhr_sim2real.validation.summary import Summary
-from pfmhr_sim2real.validation.trial import run_session, run_trial
+from pfmhr_sim2real.validation.trial import Trial, run_session, run_trial
 
 Result = TypeVar("Result")
 _STEPS_WORTH_A_PROCESS = 3000
@@ -21,6 +23,19 @@ def run_all(run: Callable[[Case, int], Result], case: Case, jobs: int | None = N
     jobs = min(jobs or joblib.cpu_count(), trials, 1 + trials * frames // _STEPS_WORTH_A_PROCESS)
     workers = joblib.Parallel(jobs, return_as="generator", max_nbytes=None)
     yield from workers(joblib.delayed(run)(case, index) for index in range(trials))
+
+
+def until_failures(case: Case, count: int, jobs: int | None = None) -> list[Trial]:
+    """The trials in order, up to the one with which `count` have failed."""
+    done: list[Trial] = []
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="joblib")  # it warns of the trials that are not needed
+        with closing(run_all(run_trial, case, jobs)) as trials:
+            for trial in trials:
+                done.append(trial)
+                if sum(bool(each.failure) for each in done) >= count:
+                    break
+    return done
 
 
 def validate(case: Case, jobs: int | None = None, progress: bool = False) -> Summary:

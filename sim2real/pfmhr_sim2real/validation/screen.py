@@ -1,8 +1,6 @@
 """The check that training runs on its candidates: stricter than a verdict, and quick to say no."""
 
-import warnings
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +11,8 @@ from pfmhr.motion.clip import Reference
 from pfmhr.policy.load import load_policy
 from pfmhr_sim2real.validation.case import make_case
 from pfmhr_sim2real.validation.profile import DEFAULT
-from pfmhr_sim2real.validation.run import run_all
+from pfmhr_sim2real.validation.run import until_failures
 from pfmhr_sim2real.validation.summary import MAX_BODY_ERROR
-from pfmhr_sim2real.validation.trial import run_trial
 
 TRIALS = 100
 MAX_FAILURES = 1
@@ -35,16 +32,17 @@ def screen(path: Path, references: Sequence[Reference], seed: int) -> tuple[bool
     accurate = True
     for reference in references:
         case = make_case(Program(policy, reference, standing), profile=profile, seed=seed)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="joblib")  # it warns of the trials that are not needed
-            with closing(run_all(run_trial, case)) as trials:
-                for trial in trials:
-                    steps, failures = steps + len(trial), failures + bool(trial.failure)
-                    errors.append(trial.body_error.mean())
-                    if failures > MAX_FAILURES:
-                        break
+        for trial in until_failures(case, MAX_FAILURES + 1 - failures):
+            steps, failures = steps + len(trial), failures + bool(trial.failure)
+            errors.append(trial.body_error.mean())
         accurate &= bool(np.mean(errors[-profile.trials :]) <= _BODY_ERROR_MARGIN * MAX_BODY_ERROR)
         if failures > MAX_FAILURES:
             break
     score = np.log(steps / (failures + 1)) - np.mean(errors) / MAX_BODY_ERROR
-    return accurate and failures <= MAX_FAILURES, len(errors), len(errors) - failures, float(score), float(np.mean(errors))
+    return (
+        accurate and failures <= MAX_FAILURES,
+        len(errors),
+        len(errors) - failures,
+        float(score),
+        float(np.mean(errors)),
+    )

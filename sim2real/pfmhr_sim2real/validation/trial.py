@@ -10,12 +10,12 @@ from pfmhr.control.controller import REST_STEPS
 from pfmhr.control.signals import DAMPED, Mode, Request
 from pfmhr.motion.standing import standing
 from pfmhr.robot import g1
-from pfmhr.robot.kinematics import body_poses
+from pfmhr.robot.poses import bodies_of, turned
 from pfmhr.rotations import Array
 from pfmhr_sim2real.sim.robot import Physique
 from pfmhr_sim2real.validation.case import Case
 from pfmhr_sim2real.validation.judge import Failure, Judge
-from pfmhr_sim2real.validation.rig import Driver, Rig, turned
+from pfmhr_sim2real.validation.rig import Driver, Rig
 
 STAND_STEPS, RESUME_STEPS = 3 * CONTROL_HZ, 2 * CONTROL_HZ
 MAX_STANDING_SAG, MAX_STANDING_TILT, MAX_STANDING_DRIFT = 0.1, 0.4, 1.0
@@ -125,7 +125,7 @@ def _play(case: Case, index: int, rig: Rig, pause: int | None = None) -> tuple[s
     while rig.command.mode is Mode.ENTERING:
         rig.step()
     pose, anchor = rig.robot.true_pose()[None], g1.BODY_NAMES.index(case.program.policy.spec.anchor)
-    pos, rot = (part[0, anchor] for part in body_poses(pose[:, :3], pose[:, 3:7], pose[:, 7:]))
+    pos, rot = (part[0, anchor] for part in bodies_of(pose))
     ref_pos, ref_rot = (part[max(rig.command.frame, 0), anchor] for part in case.program.reference.bodies)
     heading = float(rotations.heading_offset(rot, ref_rot))
     shift = (pos - rotations.to_matrix(rotations.about_z(heading)) @ ref_pos) * (1, 1, 0)

@@ -29,7 +29,9 @@ def _direction_loss(corpus: Corpus, network: Denoiser, draws: Draws) -> Loss:
     def loss(layers: heads.Layers) -> Tensor:
         windows = draws(next(pools), _BATCH)
         windows += _ENCODER_NOISE * torch.randn_like(windows)
-        windows = network.normalise(windows) + 0.3 * torch.randn_like(windows[:, :1])  # so that it learns no clip by heart
+        windows = network.normalise(windows) + 0.3 * torch.randn_like(
+            windows[:, :1]
+        )  # so that it learns no clip by heart
         return nn.functional.softplus(-heads.direction(layers, windows)).mean()
 
     return loss
@@ -49,13 +51,19 @@ def _distance_loss(corpus: Corpus, network: Denoiser, draws: Draws, steps: int) 
     return loss
 
 
-def fit_head(name: str, corpus: Corpus, network: Denoiser, settings: PriorSettings, progress: bool) -> dict[str, Tensor]:
+def fit_head(
+    name: str, corpus: Corpus, network: Denoiser, settings: PriorSettings, progress: bool
+) -> dict[str, Tensor]:
     """The weights, named as in the prior's file. `network` gives the normalisation."""
     torch.manual_seed(settings.seed)
     device, steps = network.mean.device, min(settings.steps, MAX_STEPS)
     draws = Draws(settings.mirror, str(device))
     draws.random.manual_seed(settings.seed)
-    loss = _direction_loss(corpus, network, draws) if name == "direction" else _distance_loss(corpus, network, draws, steps)
+    loss = (
+        _direction_loss(corpus, network, draws)
+        if name == "direction"
+        else _distance_loss(corpus, network, draws, steps)
+    )
     linears = [nn.Linear(*sizes, device=device) for sizes in itertools.pairwise(HEADS[name])]
     head = nn.ModuleList(linears)
     optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.1, fused=True)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shutil
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -82,7 +83,7 @@ def _run(fit: Fit, corpus: Corpus, work: _Work, ranks: Ranks, progress: bool) ->
         fit.load_state_dict(state["fit"])
         losses = state["losses"]
     held_out, interval = corpus.held_out.pool(0), -(-settings.steps // _VALIDATIONS)
-    quiet = not (progress and ranks.leader)
+    quiet, first, began = not (progress and ranks.leader), fit.steps, time.monotonic()
     bar = tqdm(None, "Training the prior", settings.steps, unit="step", initial=fit.steps, disable=quiet, mininterval=1)
     with bar, contextlib.closing(corpus.poses.pools(settings.batch, fit.steps, settings.seed, ranks.rank)) as pools:
         while fit.steps < settings.steps:
@@ -96,6 +97,8 @@ def _run(fit: Fit, corpus: Corpus, work: _Work, ranks: Ranks, progress: bool) ->
             if ranks.leader and (time.monotonic() - saved > CHECKPOINT_SECONDS or fit.steps == settings.steps):
                 save_checkpoint(work.checkpoint, {"fit": fit.state_dict(), "losses": losses})
                 saved = time.monotonic()
+    if not quiet and fit.steps > first:
+        tqdm.write(f"That was {(fit.steps - first) / (time.monotonic() - began):.1f} steps a second.", sys.stderr)
     return losses
 
 

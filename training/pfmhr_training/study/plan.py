@@ -55,7 +55,9 @@ class Plan(Protocol, frozen=True):
 
     def grid(self) -> list[tuple[str, str, int]]:
         """Seed by seed, so that a study that is cut short has compared everything equally often."""
-        return [(clip, method, seed) for seed in dict.fromkeys(self.seeds) for clip in self.clips for method in self.methods]
+        return [
+            (clip, method, seed) for seed in dict.fromkeys(self.seeds) for clip in self.clips for method in self.methods
+        ]
 
 
 def load_plan(path: Path) -> Plan:

@@ -54,7 +54,10 @@ def summarise(curves: dict[tuple[str, str], dict[int, Curve]], protocol: Protoco
     rows: list[dict[str, Any]] = []
     for (clip, method), by_seed in curves.items():
         samples, reached = zip(*(samples_to(curve, protocol.success) for curve in by_seed.values()), strict=True)
-        errors, baseline = [c[-1]["body_error"] for c in by_seed.values()], next((r for r in rows if r["clip"] == clip), None)
+        errors, baseline = (
+            [c[-1]["body_error"] for c in by_seed.values()],
+            next((r for r in rows if r["clip"] == clip), None),
+        )
         rows.append(
             {
                 "clip": clip,

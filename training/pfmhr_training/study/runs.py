@@ -57,10 +57,14 @@ def claim(out: Path, runs: Sequence[Run]) -> None:
         raise InputError(f"{out} is not empty, and holds no study. Give another --out.")
     stored = json.dumps({"format_version": 1} | protocol).encode()
     if path.exists() and path.read_bytes() != stored:
-        raise InputError(f"{out} was measured in another way; see {path.name} there. Restore that, or give another --out.")
+        raise InputError(
+            f"{out} was measured in another way; see {path.name} there. Restore that, or give another --out."
+        )
     for run in runs:
         if (config := run.folder.config).exists() and from_json(config.read_bytes(), str(config)) != run.config:
-            raise InputError(f"{run.folder.path} has other settings than the study now gives it. Rename it in the study.")
+            raise InputError(
+                f"{run.folder.path} has other settings than the study now gives it. Rename it in the study."
+            )
     write_atomic(path, stored)
 
 

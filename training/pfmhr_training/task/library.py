@@ -52,7 +52,9 @@ def _side_by_side(references: Sequence[Reference]) -> tuple[list[Reference], lis
         if clip.scene.boxes:
             shift = edge + _LANE_GAP - span(clip)[0]
             edge, moved = span(clip)[1] + shift, tuple(box._replace(y=box.y + shift) for box in clip.scene.boxes)
-            clip = replace(clip, root_pos=clip.root_pos + np.array([0, shift, 0]), scene=replace(clip.scene, boxes=moved))
+            clip = replace(
+                clip, root_pos=clip.root_pos + np.array([0, shift, 0]), scene=replace(clip.scene, boxes=moved)
+            )
             boxes += moved
         placed.append(clip)
     return placed, boxes

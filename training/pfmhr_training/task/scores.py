@@ -64,7 +64,9 @@ class Scores:
             return self._of_steps(lambda z, direction, _: torch.from_numpy(scorer.jvp(z.numpy(), direction.numpy())))
         # The robot stays near its reference, so the prior is distilled into its Jacobian at each frame of that.
         table = torch.from_numpy(scorer.jacobians(self._t * self._normalise(self._frames).numpy()))
-        return self._of_steps(lambda _, direction, frame: (table[(frame - 1).clamp(min=0)] @ direction[..., None])[..., 0])
+        return self._of_steps(
+            lambda _, direction, frame: (table[(frame - 1).clamp(min=0)] @ direction[..., None])[..., 0]
+        )
 
     def gaussian(self) -> Score:
         jacobian = self._tensor(gaussian_jacobian(self._prior, self._t))

@@ -70,7 +70,9 @@ class TrackingTask:
         self.look_ahead = torch.zeros(1, look_ahead.SIZE * settings.look_ahead, device=device)
         """A row per frame, and then the zeros that environments without it see."""
         if settings.look_ahead and self._sighted.any():
-            self.look_ahead = torch.cat([*(self._tensor(look_ahead.look_ahead(r)) for r in references), self.look_ahead])
+            self.look_ahead = torch.cat(
+                [*(self._tensor(look_ahead.look_ahead(r)) for r in references), self.look_ahead]
+            )
         self.frame, self._age = torch.zeros(2, envs, dtype=torch.long, device=device)
         self._delay, self._until_push = torch.zeros(2, envs, device=device)
         self._drift = torch.zeros(envs, 3, device=device)
@@ -121,7 +123,13 @@ class TrackingTask:
         reward -= self.settings.failure_cost * failed
         over = (self.frame == self.library.last[self.frame]) | (self._age >= self.settings.episode_seconds * CONTROL_HZ)
         self.sampler.record(self.frame, failed)
-        logged = {"reward": reward, "failures": failed, "diverged": diverged, "pgs_factor": factor, "attenuated": factor < 1}
+        logged = {
+            "reward": reward,
+            "failures": failed,
+            "diverged": diverged,
+            "pgs_factor": factor,
+            "attenuated": factor < 1,
+        }
         for name, values in (logged | tracking | penalties).items():
             self.totals[name] = self.totals.get(name, 0) + values.nansum()
         return Outcome(reward, failed, over & ~failed)

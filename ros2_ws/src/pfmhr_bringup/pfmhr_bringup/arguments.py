@@ -19,6 +19,7 @@ _COMMON = {
     "fps": Argument(float, "", "The clip's frame rate, if its file does not store it."),
     "standing": Argument(Path, "", "A standing policy instead of the bundled one."),
     "monitor": Argument(bool, "true", "Run the PGS monitor."),
+    "rviz": Argument(bool, "false", "Show the robot and its reference in RViz."),
     "prior": Argument(Path, "", "A pose prior instead of the bundled one."),
     "discovery": Argument(str, "LOCALHOST", "ROS_AUTOMATIC_DISCOVERY_RANGE of the nodes."),
 }

@@ -25,6 +25,9 @@ class NodeSpec(NamedTuple):
     """The graph ends when this process does."""
     arguments: tuple[str, ...] = ()
     """A process that has these is no ROS node, and gets no parameters."""
+    namespace: str = ""
+    node_arguments: tuple[str, ...] = ()
+    """`{share}` in them stands for pfmhr_bringup's installed files."""
 
 
 def _typed(name: str, argument: Argument, text: str) -> Any:
@@ -53,6 +56,21 @@ def _playlist(values: dict[str, Any]) -> list[Entry]:
     return load_playlist(values["policy"], *map(values.get, ("motion", "fps", "standing", "report")))
 
 
+def _display(variant: int, sim_time: bool) -> list[NodeSpec]:
+    clock, model = {"use_sim_time": sim_time}, description.urdf(variant, based=True)
+    trees = (
+        ({"robot_description": model, "frame_prefix": f"{name}/"} | clock, f"display/{name}")
+        for name in ("robot", "reference")
+    )
+    one_world = ("--frame-id", "robot/world", "--child-frame-id", "reference/world")
+    return [
+        NodeSpec("pfmhr_bringup", "display", {}),
+        *(NodeSpec("robot_state_publisher", "robot_state_publisher", tree, namespace=space) for tree, space in trees),
+        NodeSpec("tf2_ros", "static_transform_publisher", clock, node_arguments=one_world),
+        NodeSpec("rviz2", "rviz2", clock, node_arguments=("-d", "{share}/rviz/pfmhr.rviz")),
+    ]
+
+
 def _common(values: dict[str, Any], variant: int, policy: dict[str, Any], sim_time: bool) -> list[NodeSpec]:
     tree = {"robot_description": description.urdf(variant), "use_sim_time": sim_time}
     monitor = _some(values, "prior") | {"log": str(Path(values["out"]) / "events.jsonl")}
@@ -61,6 +79,7 @@ def _common(values: dict[str, Any], variant: int, policy: dict[str, Any], sim_ti
         NodeSpec("pfmhr_policy", "streamer", _some(values, "policy", "motion", "fps")),
         NodeSpec("robot_state_publisher", "robot_state_publisher", tree),
         *[NodeSpec("pfmhr_prior", "monitor", monitor)] * values["monitor"],
+        *(_display(variant, sim_time) if values["rviz"] else ()),
     ]
 
 
@@ -70,7 +89,7 @@ def sim2sim(given: Mapping[str, str], socket: Path) -> list[NodeSpec]:
     values.setdefault("policy", str(DEMO_POLICY))
     first = _playlist(values)[0].program()
     values.setdefault("out", str(default_folder(first).absolute()))
-    simulator = _some(values, *values.keys() - {"monitor", "discovery"}) | {"await_monitor": values["monitor"]}
+    simulator = _some(values, *values.keys() - {"monitor", "rviz", "discovery"}) | {"await_monitor": values["monitor"]}
     variant = values.get("variant") or first.policy.spec.variant or g1.DEFAULT_VARIANT
     return [
         NodeSpec("pfmhr_bringup", "simulator", simulator, essential=True),

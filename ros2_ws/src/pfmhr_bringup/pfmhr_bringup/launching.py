@@ -31,7 +31,7 @@ def _processes(context: LaunchContext, graph: str) -> list[Action]:
     private = tempfile.mkdtemp(prefix="pfmhr-")
     atexit.register(shutil.rmtree, private, ignore_errors=True)
     env, installed = environment(given, os.environ), get_packages_with_prefixes()
-    programs = Path(installed["pfmhr_bringup"]) / "lib/pfmhr_bringup"
+    programs, share = (Path(installed["pfmhr_bringup"], kind, "pfmhr_bringup") for kind in ("lib", "share"))
     command = [str(programs / "graph"), graph, json.dumps(given), f"{private}/robot.sock"]
     answer = subprocess.run(command, capture_output=True, text=True)
     if answer.returncode:
@@ -46,6 +46,10 @@ def _processes(context: LaunchContext, graph: str) -> list[Action]:
             actions.append(ExecuteProcess(cmd=[str(programs / executable), *node["arguments"]], **options))
         else:
             values = {name: ParameterValue(value, value_type=type(value)) for name, value in node["parameters"].items()}
+            options |= {
+                "namespace": node["namespace"],
+                "arguments": [a.format(share=share) for a in node["node_arguments"]],
+            }
             actions.append(
                 Node(package=package, executable=executable, parameters=[values], additional_env=env, **options)
             )

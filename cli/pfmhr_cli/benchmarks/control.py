@@ -1,16 +1,17 @@
-"""The control step's cost, beside a bare onnxruntime call of the same policy file, and the codec's."""
+"""The control step's cost, beside a bare onnxruntime call of the same policy file."""
 
 import time
-import timeit
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from pfmhr.control.controller import Controller
-from pfmhr.control.signals import QUIET, Command, Notice, Request, RobotState, damping_command
+from pfmhr.control.program import load_program
+from pfmhr.control.signals import QUIET, Command, Notice, Request, RobotState
 from pfmhr.runtime import open_session
-from pfmhr_sim2real.g1 import codec
-from pfmhr_sim2real.validation.case import Case
+from pfmhr_cli.benchmarks.timing import Row, Setting
+from pfmhr_sim2real.validation.case import Case, make_case
 from pfmhr_sim2real.validation.trial import run_trial
 
 
@@ -52,12 +53,10 @@ def time_control_step(case: Case, calls: int = 20_000) -> StepTimes:
     return StepTimes(np.array(ours) / 1000, np.array(bare) / 1000)
 
 
-def time_codec(calls: int = 4000) -> tuple[float, float]:
-    """Microseconds from a command to its bytes, and from a state's bytes to its checked fields."""
-    out, into, command = codec.LowCmd(), codec.LowState(), damping_command()
-    wire = into.encode()
-    pack, decode = (
-        1e6 / calls * float(np.median(timeit.repeat(work, number=calls, repeat=7)))
-        for work in (lambda: out.pack(command, 5), lambda: into.decode(wire))
-    )
-    return pack, decode
+def rows(setting: Setting) -> Iterator[Row]:
+    for path in setting.policies:
+        case = make_case(load_program(path))
+        ours, bare = time_control_step(case)
+        what = f"Control step, {path.name}, {case.program.policy.spec.observation_size} inputs"
+        note = f"p99 {np.percentile(ours, 99):.0f} us"
+        yield Row(what, "Python", np.median(ours) / 1e6, "Bare onnxruntime call", np.median(bare) / 1e6, note)

@@ -1,0 +1,41 @@
+"""`--view` and `--video`, for the verbs that have something to watch."""
+
+import argparse
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pfmhr_sim2real.view.replay import Replay
+
+
+def add_options(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument("--view", action="store_true", help=f"then show {what} in a browser, until Ctrl-C")
+    parser.add_argument("--video", type=Path, metavar="FILE", help=f"write {what} as an .mp4 or a .gif")
+
+
+def prepare(args: argparse.Namespace) -> None:
+    """A missing extra or a bad name is found before the work, and not after it."""
+    if args.view:
+        import pfmhr_sim2real.view.player  # noqa: F401
+    if args.video:
+        from pfmhr_sim2real.view.video import check_video_path
+
+        check_video_path(args.video)
+
+
+def announce(url: str) -> None:
+    print(f"Open {url} to watch. Ctrl-C ends it.", flush=True)
+
+
+def show(args: argparse.Namespace, replays: "Mapping[str, Callable[[], Replay]]") -> None:
+    """The video is of the first replay."""
+    if args.video:
+        from pfmhr_sim2real.view.video import write_video
+
+        write_video(next(iter(replays.values()))(), args.video)
+        print(f"  Video: {args.video}")
+    if args.view:
+        from pfmhr_sim2real.view.player import play
+
+        play(replays, announce)

@@ -1,0 +1,117 @@
+"""How far past the default profile a policy survives, one condition at a time."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pfmhr import CONTROL_DT
+from pfmhr.robot.g1 import NUM_JOINTS
+from pfmhr.rotations import Array
+from pfmhr_sim2real.sim.robot import Physique
+from pfmhr_sim2real.validation.case import Case
+from pfmhr_sim2real.validation.judge import Failure
+from pfmhr_sim2real.validation.profile import DEFAULT, Profile
+from pfmhr_sim2real.validation.run import until_failures
+
+TRIALS, MAX_FAILURES = 10, 1
+
+
+class Condition(NamedTuple):
+    title: str
+    unit: str
+    bound: float
+    """The default profile's."""
+    levels: tuple[float, ...]
+    """From the mildest to the harshest."""
+
+
+CONDITIONS = {
+    "delay": Condition(
+        "Delay", " ms", 1000 * DEFAULT.delay[1], (0, 10, 20, 24, 28, 32, 36, 40, 46, 52, 60, 70, 80, 100, 140)
+    ),
+    "push": Condition(
+        "Pushes", " m/s", DEFAULT.push_speed, (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.4, 1.7, 2)
+    ),
+    "friction": Condition("Friction", "", DEFAULT.friction[0], (0.8, 0.5, 0.4, 0.3, 0.2, 0.15, 0.1)),
+    "mass": Condition("Extra mass", "%", 100 * DEFAULT.mass, (0, 5, 10, 20, 30, 40, 60)),
+    "weak_gains": Condition("Weaker gains", "%", 100 * DEFAULT.gains, (0, 10, 15, 20, 30, 40, 50)),
+    "strong_gains": Condition("Stronger gains", "%", 100 * DEFAULT.gains, (0, 10, 20, 30, 50, 75, 100)),
+}
+
+
+@dataclass(frozen=True)
+class Stress(Profile):
+    """A profile with one condition held at one level in every trial."""
+
+    condition: str = ""
+    level: float = 0.0
+
+    def draw_physique(self, rng: np.random.Generator) -> Physique:
+        physique, level = super().draw_physique(rng), self.level
+        gains = np.full(NUM_JOINTS, 1 + level / 100 * (-1 if self.condition == "weak_gains" else 1))
+        changes: dict[str, dict] = {
+            "delay": {"delay": level / 1000},
+            "push": {},
+            "friction": {"friction": level},
+            "mass": {"mass_scale": 1 + level / 100},
+        }
+        return replace(physique, **changes.get(self.condition, {"stiffness_scale": gains, "damping_scale": gains}))
+
+    def draw_push(self, rng: np.random.Generator) -> Array:
+        push = super().draw_push(rng)
+        return push * self.level / (np.linalg.norm(push) + 1e-12) if self.condition == "push" else push
+
+
+class Margin(NamedTuple):
+    condition: str
+    survived: float | None
+    """The harshest level at which it did; None if it did at none."""
+    failed: float | None
+    """The next level; None if it survived them all."""
+    failure: Failure | None
+    """At that level, the first in the clip of those that were seen."""
+
+    @property
+    def headroom(self) -> float:
+        """What it survived, as a multiple of the default profile's bound."""
+        if not self.survived:
+            return 0.0
+        ratio = self.survived / CONDITIONS[self.condition].bound
+        return 1 / ratio if self.condition == "friction" else ratio
+
+    def __str__(self) -> str:
+        title, unit, _, _ = CONDITIONS[self.condition]
+        parts = []
+        if self.survived is not None:
+            parts.append(f"survives {self.survived:g}{unit}, {self.headroom:.1f} times the profile's bound")
+        if self.failure:
+            when = f"{self.failure.detail}, {self.failure.frame * CONTROL_DT:.1f} s into the clip"
+            parts.append(f"fails at {self.failed:g}{unit} ({when})")
+        return f"{title}: {'; '.join(parts)}{'' if self.failure else ', and no more was tried'}."
+
+
+def _failure(case: Case, condition: str, level: float, jobs: int | None) -> Failure | None:
+    """None if few enough trials fail."""
+    stress = Stress(trials=TRIALS, hand_overs=False, condition=condition, level=level)
+    failures = [t.failure for t in until_failures(replace(case, profile=stress), MAX_FAILURES + 1, jobs) if t.failure]
+    return min(failures) if len(failures) > MAX_FAILURES else None
+
+
+def search_margins(case: Case, jobs: int | None = None) -> Iterator[Margin]:
+    """By bisection, which takes it that a harsher level is never easier."""
+    for name, (_, _, _, levels) in CONDITIONS.items():
+        good, bad, failure = -1, len(levels), None
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            if found := _failure(case, name, levels[middle], jobs):
+                bad, failure = middle, found
+            else:
+                good = middle
+        yield Margin(name, levels[good] if good >= 0 else None, levels[bad] if failure else None, failure)
+
+
+def nearest(margins: list[Margin]) -> Margin:
+    return min(margins, key=lambda margin: margin.headroom if margin.failure else math.inf)

@@ -1,0 +1,97 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from helpers import csv_rows, cut, write_csv
+from pfmhr_cli.main import main
+from pfmhr_sim2real.report.study import study_table
+from pfmhr_training.study.plan import Protocol
+from pfmhr_training.study.results import samples_to, summarise
+
+pytest.importorskip("mujoco.batch", reason="the MuJoCo back end needs Python 3.11")
+SHIPPED = sorted((Path(__file__).parents[2] / "studies").glob("*.yaml"))
+STUDY = {
+    "samples": 256,
+    "evaluate_every": 128,
+    "trials": 1,
+    "seeds": [3],
+    "priors": {"tiny": "clip.csv --steps 5 --width 8"},
+    "clips": {"wave": "--motion clip.csv --fps 50 --no-lead --set ppo.envs=16"},
+    "methods": {"none": "--no-pgs", "add": "--reward add --prior tiny"},
+}
+
+
+@pytest.fixture
+def study(tmp_path, demo):
+    write_csv(tmp_path / "clip.csv", csv_rows(cut(demo, 0, 110)))
+
+    def run(*options, **changes):
+        (tmp_path / "study.yaml").write_text(json.dumps(STUDY | changes))
+        return main(["study", str(tmp_path / "study.yaml"), "--out", str(tmp_path / "out"), *options])
+
+    return run
+
+
+def curve(*successes):
+    return [{"samples": 1e6 * n, "success": share, "body_error": 0.03} for n, share in enumerate(successes)]
+
+
+def test_samples_to_success_are_interpolated_and_else_a_bound():
+    assert samples_to(curve(0, 0.6, 1.0, 0.5), 0.8) == (pytest.approx(1.5e6), True)
+    assert samples_to(curve(0.9, 1), 0.8) == (0, True)
+    assert samples_to(curve(0, 0.7, 0.6), 0.8) == (2e6, False)
+
+
+def test_the_table_has_intervals_and_savings_and_marks_bounds():
+    slow, fast, never = curve(0, 0, 0, 0, 0.8), curve(0, 0, 0.8), curve(0, 0, 0, 0, 0, 0, 0)
+    methods = {"base": [slow] * 5, "half": [fast] * 5, "mixed": [fast, fast, fast, slow, slow], "stuck": [never, slow]}
+    data = summarise({("walk", name): dict(enumerate(curves)) for name, curves in methods.items()}, Protocol())
+    assert [row[2:5] for row in study_table(data)[1]] == [
+        ["5 of 5", "4.00 (4.00 to 4.00)", ""],
+        ["5 of 5", "2.00 (2.00 to 2.00)", "50 (50 to 50)"],
+        ["5 of 5", "2.80 (2.00 to 3.60)", "30 (10 to 50)"],
+        ["1 of 2", "over 5.00 (4.00 to 6.00)", "under -25 (-50 to 0)"],
+    ]
+
+
+def test_a_study_runs_in_parallel_goes_on_and_keeps_its_meaning(study, tmp_path, capsys):
+    def samples():
+        results = json.loads((tmp_path / "out/study.json").read_text())["results"]
+        return {row["method"]: [point["samples"] for point in row["curves"][0]] for row in results}
+
+    assert study("--jobs", "2") == 0
+    assert samples() == {"none": [0, 128, 256], "add": [0, 128, 256]}
+    assert "| wave | add" in capsys.readouterr().out and "<path" in (tmp_path / "out/study.html").read_text()
+    config = json.loads((tmp_path / "out/runs/wave-add-3/config.json").read_text())
+    assert config["prior"].endswith("priors/tiny.safetensors") and config["recipe"]["task"]["add"]
+    assert study(samples=384, methods={"none": "--no-pgs"}) == 0
+    assert samples() == {"none": [0, 128, 256, 384]}
+    for changes, message in (({"trials": 2}, "another way"), ({"methods": {"none": ""}}, "other settings")):
+        assert study(**changes) == 2
+        assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"sample": 5}, "sample: Extra"),
+        ({"methods": {"../up": ""}}, "a name becomes"),
+        ({"methods": {"a": "--nonsense"}}, "unrecognized"),
+        ({"methods": {"a": "--ou=/elsewhere"}}, "for the study to set"),
+        ({"methods": {"a": "'open"}}, "closing quotation"),
+        ({"methods": {"a": "--set ppo.kl=$(touch ran)"}}, "wave with a"),
+        ({"clips": {"a": "--motion absent.csv"}}, "--data"),
+        ({"seeds": list(range(9000))}, "more than 10000 runs"),
+    ],
+)
+def test_a_bad_study_exits_2_before_anything_is_made(study, tmp_path, capsys, changes, message):
+    assert study(**changes) == 2
+    assert message in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.stem)
+def test_a_shipped_study_is_sound_and_its_clips_are_there(path, data, tmp_path):
+    assert main(["study", str(path), "--data", str(data / "motions"), "--out", str(tmp_path / "out"), "--report"]) == 0
+    for config in (word for word in path.read_text().split() if word.endswith((".csv", ".pkl", ".npz"))):
+        assert (data / "motions" / config).is_file()
