@@ -183,7 +183,7 @@ def monitor(args: argparse.Namespace) -> int:
     detectors = {"PGS, default": Detector(MonitorSettings())} | calibrate(Trials(scorer, programs, args.runs, 0))
     fresh = Trials(scorer, programs, args.runs, 1)
     columns = [fresh.rates(detector) for detector in detectors.values()]
-    rows = [
+    rows: list[list[Any]] = [
         [f"False events a minute, in {fresh.minutes['clean']:.1f}", *(f"{c.false_per_minute:.2f}" for c in columns)],
         [f"Events in {fresh.minutes['standing']:.1f} minutes standing", *(c.standing_events for c in columns)],
         *(

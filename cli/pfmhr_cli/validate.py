@@ -75,7 +75,7 @@ def replays(judged: Sequence[Judged], prior_path: Path | None) -> "dict[str, Cal
     def make(case: "Case", number: int) -> "Replay":
         return trial_replay(run_trial(case, number), case.program.reference, Scorer(load_prior(prior_path)))
 
-    named = {}
+    named: dict[str, Callable[[], Replay]] = {}
     for place, (summary, _) in sorted(enumerate(judged, 1), key=lambda pair: -pair[1].status):
         prefix = f"{place}, {summary.case.program.policy.path.name}. " * (len(judged) > 1)
         for result in sorted(summary.results, key=lambda r: (not r.failure, r.steps, -r.body_error)):

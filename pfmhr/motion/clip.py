@@ -45,7 +45,7 @@ class Reference:
         return Reference(pos, quat, joint_pos, joint_vel, self.scene)
 
     @classmethod
-    def from_poses(cls, root_pos: Array, root_quat: Array, joint_pos: Array, scene: Scene = FLAT) -> "Reference":
+    def from_poses(cls, root_pos: Array, root_quat: Array, joint_pos: Array, *, scene: Scene = FLAT) -> "Reference":
         return cls(root_pos, root_quat, joint_pos, linear_velocity(joint_pos), scene)
 
     def prepared(self) -> "Reference":
@@ -141,4 +141,4 @@ class Clip:
             return values[before] + (values[before + 1] - values[before]) * fraction[:, None]
 
         root_quat = rotations.slerp(self.root_quat[before], self.root_quat[before + 1], fraction)
-        return Reference.from_poses(blend(self.root_pos), root_quat, blend(self.joint_pos), self.scene)
+        return Reference.from_poses(blend(self.root_pos), root_quat, blend(self.joint_pos), scene=self.scene)

@@ -1,6 +1,5 @@
 """Standing still, the frames of a clip from which the robot can, and the steps that lead into a clip and out."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -109,7 +108,7 @@ def with_leads(clip: Reference) -> Reference:
     """`clip`, which must be grounded, between a lead-in from standing and a lead-out to standing."""
     poses = (clip.root_pos, clip.root_quat, clip.joint_pos)
     before = _lead_in(clip, "start")
-    after = _lead_in(replace(Reference.from_poses(*(part[:-3:-1] for part in poses)), scene=clip.scene), "end")
+    after = _lead_in(Reference.from_poses(*(part[:-3:-1] for part in poses), scene=clip.scene), "end")
     parts = zip(before, poses, after, strict=True)
-    pos, quat, joints = (np.concatenate([first, middle, last[::-1]]) for first, middle, last in parts)
-    return Reference.from_poses(pos, quat, joints, clip.scene)
+    joined = (np.concatenate([first, middle, last[::-1]]) for first, middle, last in parts)
+    return Reference.from_poses(*joined, scene=clip.scene)

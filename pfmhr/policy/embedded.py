@@ -71,7 +71,7 @@ def embedded_reference(model: onnx.ModelProto, spec: PolicySpec) -> Reference | 
     joint_pos, joint_vel = (array[:, np.argsort(spec.joint_ids)] for array in arrays[:2])
     body_pos, body_quat = arrays[2], checks.unit_quaternions(arrays[3])
     root = _root_pose(joint_pos, spec.body_names[0], body_pos[:, 0], body_quat[:, 0])
-    scene = next((json.loads(entry.value) for entry in model.metadata_props if entry.key == SCENE_KEY), {})
+    scene: object = next((json.loads(entry.value) for entry in model.metadata_props if entry.key == SCENE_KEY), {})
     reference = Reference(*root, joint_pos, joint_vel, parse_scene(scene))
     misfit = np.linalg.norm(reference.bodies.pos[:, g1.body_ids(spec.body_names)] - body_pos, axis=-1)
     typical = np.median(misfit, axis=0)

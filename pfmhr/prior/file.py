@@ -54,7 +54,7 @@ class Prior:
 
 def poses_sha256(poses: Array) -> str:
     """By this a prior's provenance knows a clip, whatever its file is called."""
-    return hashlib.sha256(np.ascontiguousarray(poses, np.float32)).hexdigest()
+    return hashlib.sha256(np.ascontiguousarray(poses, np.float32).data).hexdigest()
 
 
 def _with_biases(linear: dict[str, tuple[int, int]]) -> dict[str, tuple[int, ...]]:

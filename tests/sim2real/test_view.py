@@ -81,7 +81,7 @@ def await_text(page, pattern):
 
 def await_robot(page):
     for _ in range(30):
-        if robot_pixels(Image.open(io.BytesIO(page.screenshot())))[:, :550].sum() > 1000:
+        if robot_pixels(Image.open(io.BytesIO(page.screenshot())))[:, :480].sum() > 1000:
             return
     pytest.fail("the robot was not drawn")
 

@@ -65,7 +65,7 @@ class Mixture:
 def test_the_learned_jacobian_is_the_closed_form_of_a_gaussian_mixture(tmp_path):
     mixture, settings = (
         Mixture(np.random.default_rng(0)),
-        PriorSettings(blocks=2, width=64, steps=1200, smoothing=0, remix=0),
+        PriorSettings(blocks=2, width=64, steps=1200),
     )
     torch.manual_seed(0)
     network = Denoiser(settings.blocks, settings.width, settings.prediction)
@@ -77,12 +77,11 @@ def test_the_learned_jacobian_is_the_closed_form_of_a_gaussian_mixture(tmp_path)
     z = 0.75 * prior.normalise(mixture.poses[:200])
     truth, learned, gaussian = mixture.jacobians(prior, z, 0.75), *(Scorer(p).jacobians(z) for p in (prior, untrained))
     errors = np.linalg.norm(learned - truth, axis=(1, 2)) / np.linalg.norm(truth, axis=(1, 2))
-    print(np.median(cosines(learned, truth)), np.median(cosines(gaussian, truth)), np.median(errors))
     assert np.median(cosines(learned, truth)) > 0.97 and np.median(errors) < 0.25
     assert np.median(cosines(gaussian, truth)) < 0.65
 
-    covariances, sizes = weighted_covariances(prior.normalise(mixture.poses), z[:20], 0.75)
-    assert np.median(sizes) > 100 and np.median(cosines(covariances, truth[:20])) > 0.99
+    covariances, sizes = weighted_covariances(prior.normalise(mixture.poses), z[:20], 0.5)
+    assert np.median(sizes) > 100 and np.median(cosines(covariances, mixture.jacobians(prior, z[:20], 0.5))) > 0.99
     drawn = fit.average.sample(2000, seed=0).numpy()
     nearest = np.linalg.norm(drawn[:, None] - mixture.means, axis=2).argmin(1)
     assert np.bincount(nearest) / 2000 == pytest.approx([0.25] * 4, abs=0.08)

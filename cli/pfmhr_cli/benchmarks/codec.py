@@ -17,5 +17,5 @@ def rows(_: Setting) -> Iterator[Row]:
         "Encode a LowCmd": (lambda: out.pack(command, 5), lambda: idl.LowCmd.__idl__.serialize(sample)),
         "Decode a LowState": (lambda: into.decode(wire), lambda: idl.LowState.__idl__.deserialize(wire)),
     }.items():
-        ours, theirs = in_turns(*(lambda work=work: timeit.timeit(work, number=_CALLS) for work in works))  # type: ignore[misc]
+        ours, theirs = in_turns(*(lambda work=work: timeit.timeit(work, number=_CALLS) for work in works))
         yield Row(what, "Python", ours / _CALLS, "Cyclone's serialiser", theirs / _CALLS)

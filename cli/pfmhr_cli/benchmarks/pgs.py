@@ -68,5 +68,5 @@ def rows(setting: Setting) -> Iterator[Row]:
     moving = np.argmax(squared(after - before))
     one = partial(Scorer(bundled).transitions, before[moving, None], after[moving, None])
     single = _autograd(bundled, *(torch.tensor(part[:1], dtype=torch.float32) for part in queries))
-    ours, slow = in_turns(*(lambda work=work: [work() for _ in range(50)] for work in (one, single)))  # type: ignore[misc]
+    ours, slow = in_turns(*(lambda work=work: [work() for _ in range(50)] for work in (one, single)))
     yield Row("PGS of one live transition", "Python", ours / 50, _BASELINE, slow / 50)

@@ -72,7 +72,7 @@ def sort_clips(prior: Prior, files: Sequence[Path], fps: float | None) -> Clips:
 def _discrimination(scorer: Scorer, transitions: Transitions) -> dict[str, dict[str, float]]:
     gaussian = gaussian_jacobian(scorer.prior, t := scorer.t_eval)
     jvps = {"prior": scorer.jvp, "gaussian": lambda _, directions: directions @ gaussian}
-    return {name: aurocs(transitions.scores(jvp, t)) for name, jvp in jvps.items()}  # type: ignore[arg-type]
+    return {name: aurocs(transitions.scores(jvp, t)) for name, jvp in jvps.items()}
 
 
 def _noise(scorer: Scorer, poses: Array, steps: Array) -> dict[str, dict[str, float]]:

@@ -54,8 +54,8 @@ class Stage:
         with contextlib.redirect_stdout(io.StringIO()):
             self.server = server = viser.ViserServer("127.0.0.1", label="pfmhr", verbose=False)
         self.url = f"http://127.0.0.1:{server.get_port()}"
-        server.gui.configure_theme(show_logo=False, show_share_button=False, control_width="large")
-        server.initial_camera.position, server.initial_camera.look_at = (1.5, 1.4, 1.2), (0, 0, 0.65)
+        server.gui.configure_theme(show_logo=False, show_share_button=False, control_layout="fixed")
+        server.initial_camera.position, server.initial_camera.look_at = (1.7, 1.5, 1.2), (0, 0, 0.65)
         self._world = server.scene.add_frame("/world", show_axes=False)
         server.scene.add_grid("/world/floor", 200, 200, cell_size=0.5, section_size=2, shadow_opacity=0.2)
         self._robot = _Figure(server.scene, "world/robot", (47, 111, 214), None)
@@ -68,7 +68,7 @@ class Stage:
         self._chart = server.gui.add_uplot(
             (np.arange(_CHART_POINTS), np.zeros(_CHART_POINTS)),
             ({}, {"stroke": "#2f6fd6"}),
-            scales={"x": {"time": False}, "y": {"range": (0, 100)}},
+            scales={"x": {"time": False}, "y": {"range": (-8, 108)}},
             axes=({"show": False}, {}),
             legend={"show": False},
             aspect=2.5,
@@ -86,7 +86,7 @@ class Stage:
         ]
 
     def show(self, robot: Array, ghost: Array, percentile: float) -> None:
-        still, low = math.isnan(percentile), percentile < P_GOOD
+        still, low = math.isnan(percentile), bool(percentile < P_GOOD)
         self._recent.append(self._recent[-1] if still else 100 * percentile)
         with self.server.atomic():
             self._world.position = 0.8 * self._world.position - 0.2 * np.nan_to_num(robot[:3]) * (1, 1, 0)

@@ -1,7 +1,7 @@
 """The poses of many clips as files on disk, from which training draws without holding them all."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -57,15 +57,15 @@ class Table:
         rows = np.empty((self.pool_rows, *self._shape), "<i2")
         with self._path.open("rb", buffering=0) as file:
             if self.pool_rows == self.rows:
-                file.readinto(rows)
+                file.readinto(rows.data)
                 return rows * _UNIT
             starts = np.random.default_rng(seed).integers(self.rows - _CHUNK_ROWS + 1, size=len(rows) // _CHUNK_ROWS)
             for start, chunk in zip(np.sort(starts), np.split(rows, len(starts)), strict=True):
                 file.seek(start * self._row_bytes)
-                file.readinto(chunk)
+                file.readinto(chunk.data)
         return rows * _UNIT
 
-    def pools(self, batch: int, first_step: int, *seed: int) -> Iterator[Array]:
+    def pools(self, batch: int, first_step: int, *seed: int) -> Generator[Array, None, None]:
         """The pool of each step from `first_step` on. The next is read while one is in use."""
         steps = max(self.pool_rows // batch, 1) if self.pool_rows < self.rows else 2**62
         number, used = divmod(first_step, steps)

@@ -56,7 +56,7 @@ class Fit:
         self.network, self.settings, self.steps, self._rank = network.to(ranks.device), settings, 0, ranks.rank
         self.average = copy.deepcopy(network).requires_grad_(False)
         self._shared = DistributedDataParallel(network, broadcast_buffers=False) if ranks.count > 1 else network
-        self._parameters, self._averaged = list(network.parameters()), list(self.average.parameters())
+        self._parameters, self._averaged = tuple(network.parameters()), tuple(self.average.parameters())
         self._optimiser = torch.optim.AdamW(self._parameters, weight_decay=settings.weight_decay, fused=True)
         self._draws, self._held_out = Draws(settings.mirror, ranks.device), Draws(False, ranks.device)
 

@@ -36,7 +36,7 @@ def _resampled(values: Sequence[float], stream: int) -> Array:
     return np.random.default_rng(stream).choice(values, (_RESAMPLES, len(values))).mean(axis=1)
 
 
-def _estimate(mean: float, resampled: Array, seeds: int) -> dict[str, Any]:
+def _estimate(mean: float | np.floating, resampled: Array, seeds: int) -> dict[str, Any]:
     low, high = np.quantile(resampled, [0.025, 0.975]).tolist() if seeds > 1 else (None, None)
     return Estimate(float(mean), low, high)._asdict()
 

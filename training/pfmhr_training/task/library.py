@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pfmhr import CONTROL_HZ
 from pfmhr.motion.clip import Reference
-from pfmhr.motion.scene import CONTACT_BODIES, Box
+from pfmhr.motion.scene import CONTACT_BODIES
 from pfmhr.robot import g1
 from pfmhr.rotations import Array
 
@@ -39,7 +39,7 @@ class Frames:
         return self.command[:, : g1.NUM_JOINTS]
 
 
-def _side_by_side(references: Sequence[Reference]) -> tuple[list[Reference], list[Box]]:
+def _side_by_side(references: Sequence[Reference]) -> list[Reference]:
     """All environments share one world, so each clip that has boxes moves with them to a lane of its own."""
 
     def span(clip: Reference) -> tuple[float, float]:
@@ -47,7 +47,7 @@ def _side_by_side(references: Sequence[Reference]) -> tuple[list[Reference], lis
         return min(clip.root_pos[:, 1].min(), *reaches, np.inf), max(clip.root_pos[:, 1].max(), *reaches, -np.inf)
 
     edge = max((span(clip)[1] for clip in references if not clip.scene.boxes), default=-_LANE_GAP)
-    placed, boxes = [], []
+    placed = []
     for clip in references:
         if clip.scene.boxes:
             shift = edge + _LANE_GAP - span(clip)[0]
@@ -55,14 +55,14 @@ def _side_by_side(references: Sequence[Reference]) -> tuple[list[Reference], lis
             clip = replace(
                 clip, root_pos=clip.root_pos + np.array([0, shift, 0]), scene=replace(clip.scene, boxes=moved)
             )
-            boxes += moved
         placed.append(clip)
-    return placed, boxes
+    return placed
 
 
 class Library:
     def __init__(self, references: Sequence[Reference], device: str) -> None:
-        references, self.boxes = _side_by_side(references)
+        references = _side_by_side(references)
+        self.boxes = [box for clip in references for box in clip.scene.boxes]
 
         def table(column: Callable[[Reference], Array]) -> Tensor:
             return torch.from_numpy(np.concatenate([column(r) for r in references], dtype=np.float32)).to(device)

@@ -24,7 +24,8 @@ class DisplayNode(PfmhrNode):
         super().__init__("display", stopping)
         self._clips: dict[str, Reference] = {}
         self._newest: dict[str, Any] = {}
-        self._heading, self._frame, self._stamp = 0.0, None, None
+        self._heading, self._stamp = 0.0, None
+        self._frame: int | None = None
         self._outlets = [
             self.create_publisher(JointState, f"display/{name}/joint_states", messages.STREAM)
             for name in ("robot", "reference")

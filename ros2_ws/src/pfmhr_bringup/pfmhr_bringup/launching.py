@@ -39,7 +39,7 @@ def _processes(context: LaunchContext, graph: str) -> list[Action]:
     actions: list[Action] = [LogInfo(msg=f"To join this graph: export ROS_DOMAIN_ID={env['ROS_DOMAIN_ID']}")]
     for node in json.loads(answer.stdout):
         package, executable = node["package"], node["executable"]
-        options = {"output": "screen", "on_exit": _end_launch if node["essential"] else None}
+        options: dict[str, Any] = {"output": "screen", "on_exit": _end_launch if node["essential"] else None}
         if package not in installed:
             actions.append(LogInfo(msg=f"{package} is not installed, so it is left out"))
         elif node["arguments"]:
