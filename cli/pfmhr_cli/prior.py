@@ -20,6 +20,8 @@ _SETTINGS = {
     "learning_rate": (float, "at its peak (default: 0.003, or 0.0005 for the paper's network)"),
     "t_eval": (float, "the noise level at which this prior scores (default: 0.75)"),
     "validation": (float, "the share of clips to hold out (default: 0.05)"),
+    "smoothing": (float, "blur poses by this share of the corpus's spread, so that it generalises (default: 0)"),
+    "remix": (float, "the share of poses that get their arms from other poses (default: 0)"),
     "mirror": (bool, "also learn each pose's mirror image"),
     "direction": (bool, "also learn which way motion runs; the clips must be in order, with their rate known"),
     "distance": (bool, "also learn PDF-HR's distance field"),

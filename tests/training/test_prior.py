@@ -149,6 +149,18 @@ def test_mirroring_makes_the_prior_the_same_left_and_right(tmp_path, clips):
     assert weights["std"][g1.MIRROR_JOINT] == pytest.approx(weights["std"], abs=1e-6)
 
 
+def test_remixing_parts_the_arms_from_the_legs_and_smoothing_widens_along_the_corpuss_axes():
+    pool = (np.random.default_rng(0).normal(size=(5000, 1)) * np.ones(29)).astype("f4")
+    network = Denoiser(1, 8, "residual")
+    network.set_statistics(pool.mean(0), np.cov(pool.T))
+    remixed, smoothed = (
+        np.cov(Fit(network, replace(TINY, batch=8192, **change), ALONE)._batch(pool).T)
+        for change in ({"remix": 0.6}, {"smoothing": 0.5})
+    )
+    assert remixed[[0, 15, 0, 15], [14, 21, 15, 22]] == pytest.approx([1, 1, 0.4, 0.4], abs=0.06)
+    assert smoothed == pytest.approx(1.25, abs=0.07)
+
+
 def test_a_continued_prior_starts_from_its_parent_and_says_so(tmp_path, clips):
     train_prior(clips[:2], tmp_path / "first", replace(TINY, prediction="velocity"), ALONE)
     train_prior(clips, tmp_path / "second", PriorSettings(steps=2), ALONE, init=tmp_path / "first")

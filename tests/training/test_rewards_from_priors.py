@@ -32,7 +32,7 @@ def test_pgs_attenuates_by_the_papers_formula_against_each_clips_own_scores(demo
     pgs = scorer.transitions(before, after).pgs
     percentile = shaping.calibrations[0].percentile(pgs)
     expected = np.nan_to_num(np.exp(-0.5 * np.clip((0.05 - percentile) / 0.04, 0, 1)), nan=1.0)
-    assert whole == pytest.approx(expected, abs=0.1)  # scores may be rounded to bfloat16
+    assert np.quantile(np.abs(whole - expected), 0.99) < 0.06  # scores may be rounded to bfloat16
     assert np.abs(whole - expected).mean() < 0.003
     assert whole.min() == pytest.approx(math.exp(-0.5))
     assert (whole[np.isnan(pgs)] == 1).all() and np.isnan(pgs).any()
@@ -40,14 +40,14 @@ def test_pgs_attenuates_by_the_papers_formula_against_each_clips_own_scores(demo
 
 
 @pytest.mark.parametrize("score", ["pgs", "gaussian", "recon", "distance"])
-def test_each_score_spares_the_reference_and_attenuates_nonsense(demo, score):
+def test_each_score_spares_the_reference_and_attenuates_a_leap_along_the_corpuss_narrowest_axis(demo, score):
     torch.manual_seed(0)
-    frames, rng = np.arange(135, 330), np.random.default_rng(0)
+    frames, weights = np.arange(135, 330), load_prior().weights
     shaping = Shaping(PgsShaping(score=score), load_prior(), Library([cut(demo, 135, 331)], "cpu"), len(frames))
     before = demo.joint_pos[frames]
     own = factors(shaping, frames - 135, before, demo.joint_pos[frames + 1])
-    wild = factors(shaping, frames - 135, before, before + rng.normal(0, 0.7, before.shape))
-    assert own.mean() > 0.97 and wild.mean() < own.mean() - 0.08
+    wild = factors(shaping, frames - 135, before, before + 12 * weights["std"] * weights["axes"][:, 0])
+    assert own.mean() > 0.97 and wild.mean() < 0.7
 
 
 def test_the_direction_score_of_a_run_is_that_of_its_motion_from_the_reset_on(demo):

@@ -20,8 +20,9 @@ DELTA = 1e-3
 _VALIDATION_POSES = 8192
 
 
-def flow_loss(network: Any, clean: Tensor, random: torch.Generator) -> Tensor:
-    """The velocity's squared error on normalised poses (levels, n, 29), with logit-normal noise levels."""
+def flow_loss(network: Any, poses: Tensor, random: torch.Generator) -> Tensor:
+    """The velocity's squared error on normalised poses, with logit-normal noise levels."""
+    clean = poses.view(NOISE_LEVELS, -1, g1.NUM_JOINTS)
     t = torch.sigmoid(0.7 + 0.7 * clean.new_empty(len(clean), 1, 1).normal_(generator=random))
     z = torch.lerp(torch.empty_like(clean).normal_(generator=random), clean, t)
     return ((network(z, t) - clean) / (1 - t).clamp(min=DELTA)).square().mean()
@@ -60,9 +61,14 @@ class Fit:
         self._optimiser = torch.optim.AdamW(self._parameters, weight_decay=settings.weight_decay, fused=True)
         self._draws, self._held_out = Draws(settings.mirror, ranks.device), Draws(False, ranks.device)
 
-    def _loss(self, network: Any, draws: Draws, pool: Array, count: int) -> Tensor:
-        clean = self.network.normalise(draws(pool, count)).view(NOISE_LEVELS, -1, g1.NUM_JOINTS)
-        return flow_loss(network, clean, draws.random)
+    def _batch(self, pool: Array) -> Tensor:
+        settings, network = self.settings, self.network
+        poses = network.normalise(self._draws(pool, settings.batch))
+        remixed = poses[: round(settings.remix * len(poses))]
+        for shift, arm in enumerate(remixed[:, g1.ARMS].chunk(2, dim=1), 1):
+            arm.copy_(arm.roll(shift, 0))
+        blur = torch.empty_like(poses).normal_(generator=self._draws.random) * network.variances.sqrt()
+        return torch.addmm(poses, blur, network.axes.T, alpha=settings.smoothing)
 
     def step(self, pool: Array) -> Tensor:
         settings = self.settings
@@ -70,8 +76,8 @@ class Fit:
         self._draws.random.manual_seed(int(seed))
         self._optimiser.param_groups[0]["lr"] = learning_rate(settings.learning_rate, self.steps, settings.steps)
         self._optimiser.zero_grad()
-        with rounded_products(settings.width > 128):  # narrower products gain nothing by it
-            loss = self._loss(self._shared, self._draws, pool, settings.batch)
+        with rounded_products():
+            loss = flow_loss(self._shared, self._batch(pool), self._draws.random)
             loss.backward()
         torch.nn.utils.clip_grad_norm_(self._parameters, 1.0)
         self._optimiser.step()
@@ -84,7 +90,8 @@ class Fit:
     def validation_loss(self, pool: Array) -> float:
         """Of the running average, with the same draws each time."""
         self._held_out.random.manual_seed(0)
-        return self._loss(self.average, self._held_out, pool, _VALIDATION_POSES).item()
+        poses = self.average.normalise(self._held_out(pool, _VALIDATION_POSES))
+        return flow_loss(self.average, poses, self._held_out.random).item()
 
     def state_dict(self) -> dict[str, Any]:
         parts = {"network": self.network, "average": self.average, "optimiser": self._optimiser}

@@ -26,6 +26,10 @@ class PriorSettings:
     """The share of clips that is held out."""
     mirror: bool = False
     """Also learn each pose's left-right mirror image."""
+    smoothing: float = 0.0
+    """Blur each pose by this many of the corpus's own standard deviations, along its own axes."""
+    remix: float = 0.0
+    """The share of poses that get each arm from another pose."""
     direction: bool = False
     distance: bool = False
     """Also train the network of that name."""
@@ -39,6 +43,7 @@ class PriorSettings:
             (self.batch % NOISE_LEVELS or self.batch > 2**17, f"--batch is a multiple of {NOISE_LEVELS}, to {2**17}"),
             (not 0 < self.learning_rate <= 0.1, "--learning-rate is above 0 and at most 0.1"),
             (not 0 < self.t_eval < 1, "--t-eval is between 0 and 1"),
+            (not (0 <= self.smoothing <= 1 and 0 <= self.remix <= 1), "--smoothing and --remix are from 0 to 1"),
             (not 0 <= self.validation <= 0.5, "--validation is a share from 0 to 0.5"),
         ):
             if wrong:

@@ -1,0 +1,85 @@
+"""The commands and programs in the manual, each page's in order, on made-up clips and cut short.
+
+Those that need a robot's network or a browser, or never end, are only parsed here; tests/g1, tests/ros and
+tests/sim2real/test_view.py run their like. Blocks marked `bash` install things or take hours, and are not run.
+"""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from helpers import cut
+from pfmhr.policy.load import DEMO_POLICY, STANDING_POLICY
+from pfmhr_bringup.arguments import ARGUMENTS
+from pfmhr_cli.benchmarks.timing import made_up, write_csv
+from pfmhr_cli.main import build_parser, main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SHORT = {
+    "train": "--minutes 0.001 --from-scratch --set ppo.envs=16",
+    "prior train": "--steps 5 --blocks 1 --width 8 --batch 32",
+    "prior monitor": "--runs 1",
+    "validate": "--trials 1",
+    "evaluate": "--trials 2 --horizons 1",
+    "study": "--report",
+}
+ONLY_PARSED = re.compile(r"^(g1|bench|demo)|--view|--margins|isaaclab|\.mcap|motion view|show\.yaml")
+LAUNCHED = {"sim2sim validation": "sim2sim", "pfmhr_bringup sim2sim.launch.py": "sim2sim"}
+LAUNCHED["pfmhr_bringup real_robot.launch.py"] = "real_robot"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, demo):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(("dance", "clip", "clips/a", "clips/b", "more/a", "walks/a", "walks/b")):
+        Path(name).parent.mkdir(exist_ok=True)
+        write_csv(made_up(cut(demo, 0, 330), 1100 if seed < 2 else 250, seed), Path(f"{name}.csv"))
+    for name, source in (("policy", DEMO_POLICY), ("other", DEMO_POLICY), ("tracker", STANDING_POLICY)):
+        shutil.copy(source, f"{name}.onnx")
+    Path("studies").symlink_to(ROOT / "studies")
+
+
+def run(words):
+    args, text = build_parser().parse_args(words), " ".join(words)
+    if not ONLY_PARSED.search(text):
+        short = next((options for verb, options in SHORT.items() if text.startswith(verb)), "")
+        kept = "--steps 5" if getattr(args, "init", None) and text.startswith("prior") else short
+        assert main([*words, *kept.split()]) in (0, 1), text
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_pages_commands_run(page, folder):
+    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
+        match shlex.split(line, comments=True):
+            case ["pfmhr", *words]:
+                run(words)
+            case ["python", "training/train.py", *words]:
+                run(["train", *words])
+            case ["torchrun", "--nproc-per-node", _, "training/train.py", *words]:
+                build_parser().parse_args(["train", *words])
+            case ["ros2", "launch", package, file, *words]:
+                assert {word.partition(":=")[0] for word in words} <= ARGUMENTS[LAUNCHED[f"{package} {file}"]].keys()
+            case ["make", target]:
+                assert f"\n{target}:" in (ROOT / "Makefile").read_text()
+            case unknown:
+                assert not unknown, "this test does not know that command"
+    for program in blocks(page, "python"):
+        exec(program, {"__name__": "manual"})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_pages_links_lead_somewhere(page):
+    for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())):
+        path = page.parent / target if target else page
+        titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
+        assert path.exists() and (
+            not anchor or anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+        ), (target, anchor)
