@@ -7,7 +7,6 @@ from onnx import TensorProto, helper, numpy_helper
 from pfmhr import rotations
 from pfmhr.control.program import Program, load_standing
 from pfmhr.control.signals import RobotState
-from pfmhr.motion.clip import Reference
 from pfmhr.robot import g1
 
 SHARED_POLICIES = {
@@ -94,10 +93,7 @@ def joined(values):
 
 
 def cut(reference, start, stop):
-    frames = slice(start, stop)
-    return Reference(
-        *(getattr(reference, name)[frames] for name in ("root_pos", "root_quat", "joint_pos", "joint_vel"))
-    )
+    return reference[start:stop]
 
 
 def state_on(reference, frame=0, heading=0.0):

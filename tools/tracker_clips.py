@@ -20,6 +20,7 @@ from pfmhr.motion.load import find_clips, load_clip
 from pfmhr.motion.standing import ease, standing, with_leads
 from pfmhr.robot import g1
 from pfmhr.robot.leg_ik import place_feet
+from pfmhr_cli.benchmarks.timing import write_csv
 
 HELD_OUT = "J_Dance0_StepTouch"
 rng = np.random.default_rng(0)
@@ -91,6 +92,5 @@ if __name__ == "__main__":
     out = Path(sys.argv[2])
     out.mkdir(parents=True)
     for number, clip in enumerate(corpus(Path(sys.argv[1]))):
-        table = np.hstack([clip.root_pos, np.roll(clip.root_quat, -1, axis=1), clip.joint_pos])
-        np.savetxt(out / f"{number:03}.csv", table, "%.4f", ",")
+        write_csv(clip, out / f"{number:03}.csv")
     (out / "fps.txt").write_text("*.csv 50\n")

@@ -76,7 +76,7 @@ def test_a_run_of_the_first_release_resumes(tmp_path, clip):
     stored, state = json.loads(folder.config.read_text()), load_checkpoint(folder.checkpoint)
     task, ppo = stored["recipe"]["task"], stored["recipe"]["ppo"]
     del task["look_ahead"], task["look_ahead_share"], task["add"], task["failure_cost"], state["progress"]["curve"]
-    del ppo["advantage_knee"]
+    del ppo["advantage_knee"], ppo["settle_seconds"]
     task["pgs"] = {name: task["pgs"][name] for name in ("alpha", "p_good", "p_bad")}
     folder.config.write_text(json.dumps(stored))
     torch.save(state, folder.checkpoint)

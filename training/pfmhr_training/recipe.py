@@ -158,6 +158,8 @@ class PpoSettings:
     advantage_knee: Positive | None = None
     """Advantages beyond this many times their median size grow only as their logarithm."""
     kl: Positive = 0.01
+    settle_seconds: Positive | None = None
+    """Once falls are further apart than this, steps shrink and the average lengthens in proportion, up to four times."""
     entropy: Size = 0.005
     learning_rate: Positive = 1e-3
     optimiser: Literal["adam", "soap"] = "adam"
@@ -232,11 +234,12 @@ PFMHR = Recipe(
         critic=(256, 128),
         activation="lrelu",
         residual=(0.5, 0.15),
-        min_std=0.7,
+        min_std=0.6,
         gamma=0.98,
         lam=0.65,
         advantage_knee=2.0,
         kl=0.025,
+        settle_seconds=15.0,
         clip=0.25,
         learning_rate=3e-4,
         initial_std=0.8,

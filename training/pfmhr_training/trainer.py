@@ -4,7 +4,6 @@ import contextlib
 import math
 import sys
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -92,7 +91,6 @@ class Trainer:
                 self._metadata["pgs_calibration"] = joined(quantiles)
         self._saved = self._ticked = time.monotonic()
         self._validated = "not yet"
-        self._failures: deque[float] = deque(maxlen=20)
 
     def _tick(self) -> None:
         now = time.monotonic()
@@ -151,8 +149,7 @@ class Trainer:
             self._save()
         for name, value in figures.items():
             log.add_scalar(name, value, progress.samples)
-        self._failures.append(figures["task/failures"])
-        upright = CONTROL_DT / max(float(np.mean(self._failures)), 1e-5)
+        upright = self.learner.seconds_between_falls
         bar.set_postfix_str(
             f"{progress.samples / 1e6:.1f}M samples, {upright:.1f} s between falls, validation {self._validated}",
             False,

@@ -1,7 +1,9 @@
 """One iteration of rsl_rl's PPO at a time, so that the trainer can validate and save in between."""
 
 import copy
+import statistics
 import time
+from collections import deque
 from typing import Any
 
 import torch
@@ -12,6 +14,7 @@ from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
 from torch import Tensor
 
+from pfmhr import CONTROL_DT
 from pfmhr.robot import g1
 from pfmhr_training.backends.interface import Environment, Observations
 from pfmhr_training.ppo.residual import Residual
@@ -20,6 +23,7 @@ from pfmhr_training.precision import rounded_products
 from pfmhr_training.recipe import PpoSettings
 
 _GROUPS = {"actor": ["actor"], "critic": ["critic"]}
+_RECENT_ITERATIONS, _SLOWEST_PACE = 20, 0.25
 
 
 def _tamed(advantages: Tensor, knee: float) -> Tensor:
@@ -76,6 +80,7 @@ class Learner:
             self.ppo.broadcast_parameters()
         self.averaged_actor = copy.deepcopy(actor)
         """The actor that is exported."""
+        self._failures: deque[float] = deque(maxlen=_RECENT_ITERATIONS)
 
     def _see(self, observations: Observations) -> None:
         self.observed = observations[0]
@@ -87,6 +92,17 @@ class Learner:
         inputs = self.residual.features(observed) if self.residual else observed
         output = self.averaged_actor(TensorDict({"actor": inputs}, [len(inputs)]))
         return self.residual.action(observed, output) if self.residual else output
+
+    @property
+    def seconds_between_falls(self) -> float:
+        return CONTROL_DT / max(statistics.fmean(self._failures), 1e-5)
+
+    def _pace(self, failures: float) -> float:
+        """A policy that seldom falls is held back by the noise in its own steps, so those are made smaller."""
+        self._failures.append(failures)
+        if self.settings.settle_seconds is None or len(self._failures) < _RECENT_ITERATIONS:
+            return 1.0
+        return min(max(self.settings.settle_seconds / self.seconds_between_falls, _SLOWEST_PACE), 1.0)
 
     def iterate(self) -> dict[str, float]:
         """Collect one batch, learn from it, and return figures for the logs."""
@@ -104,7 +120,9 @@ class Learner:
             ppo.compute_returns(self._inputs)
             if self.settings.advantage_knee:
                 ppo.storage.advantages = _tamed(ppo.storage.advantages, self.settings.advantage_knee)
-        collected = time.perf_counter()
+        collected, samples = time.perf_counter(), task.envs * self.settings.steps
+        pace = self._pace(float(task.totals["failures"]) / samples)
+        ppo.desired_kl = pace * self.settings.kl
         with rounded_products(self.settings.bf16):
             losses = ppo.update() | ({"discriminator": task.discriminator.learn()} if task.discriminator else {})
         with torch.no_grad():
@@ -112,8 +130,7 @@ class Learner:
             pairs = zip(self.averaged_actor.state_dict().values(), ppo.actor.state_dict().values(), strict=True)
             for average, current in pairs:
                 if average.is_floating_point():
-                    average.lerp_(current, 1 - self.settings.averaging)
-        samples = task.envs * self.settings.steps
+                    average.lerp_(current, pace * (1 - self.settings.averaging))
         figures = {f"task/{name}": float(total) / samples for name, total in task.totals.items()}
         task.totals.clear()
         return (
