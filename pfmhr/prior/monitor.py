@@ -16,7 +16,7 @@ from pfmhr.rotations import Array
 class MonitorSettings:
     window: int = 20
     """In control steps. One low score is weak evidence, so events are judged over a window."""
-    low_share: float = 0.6
+    low_share: float = 0.5
     """An event starts when this share of the window is low, and ends when half as much is."""
     low_percentile: float = 0.05
     noise_floor: float = 0.03
@@ -63,7 +63,8 @@ class Monitor:
 
     def __init__(self, scorer: Scorer, reference: Reference, settings: MonitorSettings | None = None) -> None:
         self._scorer, self.settings = scorer, settings or MonitorSettings()
-        self.calibration = Calibration(scorer.motion(reference.joint_pos))
+        self.calibration = Calibration(own := scorer.motion(reference.joint_pos))
+        self._moving = np.concatenate([[False], ~np.isnan(own), [False]])
         self.event: Event | None = None
         """The event in progress."""
         self._lows: deque[_Low] = deque()
@@ -85,7 +86,9 @@ class Monitor:
 
     def judge(self, times: Array, frames: Array, percentile: Array, unexplained: Array) -> list[Event]:
         """The events that begin in transitions that are already scored."""
-        events, low = [], (percentile < self.settings.low_percentile).tolist()
+        # Where the clip rests, the robot moves only to keep its balance, which is unlike any clip.
+        moving = self._moving.take(frames, mode="clip")
+        events, low = [], (moving & (percentile < self.settings.low_percentile)).tolist()
         for row, frame in enumerate(frames.tolist()):
             if frame <= self._last_frame:
                 self.forget()

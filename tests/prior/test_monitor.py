@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from helpers import cut
+from pfmhr.motion.clip import Reference
 from pfmhr.motion.standing import standing
 from pfmhr.prior.monitor import Monitor
 from pfmhr.robot import g1
@@ -27,6 +28,14 @@ def test_standing_with_encoder_noise_is_not_scored(scorer, demo):
     readout = feed(Monitor(scorer, demo), noisy)
     assert readout.events == []
     assert np.isnan(readout.pgs).mean() > 0.99
+
+
+def test_no_event_is_raised_where_the_clip_rests(scorer, demo):
+    resting = Reference.from_poses(
+        *(part[np.r_[0:330, [329] * 100]] for part in (demo.root_pos, demo.root_quat, demo.joint_pos))
+    )
+    readout = feed(Monitor(scorer, resting), shaken(resting, "left_shoulder_yaw_joint", slice(340, 420)))
+    assert readout.events == [] and np.median(readout.percentile[345:415]) < 0.05
 
 
 def test_a_shaking_joint_is_placed_in_time_and_named(scorer, demo):

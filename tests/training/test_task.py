@@ -143,3 +143,10 @@ def test_drift_is_the_last_seconds_loss_of_ground(step):
     for _ in range(300):
         drift = rewards.Step(step.before, step.robot, step.ref_before, step.ref, step.action_change, drift).drift
     assert drift.numpy() == pytest.approx(np.tile([-0.3, 0, 0], (3, 1)), abs=0.002)
+
+
+def test_a_robot_that_stalls_under_a_walking_reference_fails_and_one_that_is_a_little_slow_does_not(step):
+    step.ref.root_velocity[:, :2] = torch.tensor([0.7, 0.0])
+    drift = torch.tensor([[-0.7, 0, 0], [-0.3, 0, 0], [0.0, 0, 0]])
+    lagging = rewards.Step(step.before, step.robot, step.ref_before, step.ref, step.action_change, drift)
+    assert rewards.lost(lagging, PFMHR.task.give_up, wrists=False).tolist() == [True, False, False]

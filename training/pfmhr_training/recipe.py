@@ -159,7 +159,7 @@ class PpoSettings:
     """Advantages beyond this many times their median size grow only as their logarithm."""
     kl: Positive = 0.01
     settle_seconds: Positive | None = None
-    """Once falls are further apart than this, steps shrink and the average lengthens in proportion, up to four times."""
+    """Once falls are further apart than this, steps shrink and the average lengthens with them, up to fourfold."""
     entropy: Size = 0.005
     learning_rate: Positive = 1e-3
     optimiser: Literal["adam", "soap"] = "adam"
@@ -199,7 +199,7 @@ PFMHR = Recipe(
         },
         penalties={"action_rate": 0.02, "joint_limits": 5.0, "contacts": 0.1, "pace": 4.0},
         failure_cost=12.0,
-        give_up={"anchor_height": 0.18, "anchor_orientation": 0.6, "capture_point": 0.5},
+        give_up={"anchor_height": 0.18, "anchor_orientation": 0.6, "capture_point": 0.5, "lag": 0.33},
         watch_wrists=False,  # arms lag behind a fast gesture whatever the policy does, and that is no fall
         privileged=("balance", "preview", "drift"),
         look_ahead=True,

@@ -9,6 +9,7 @@ import numpy as np
 
 from pfmhr import CONTROL_DT
 from pfmhr.control.program import Program
+from pfmhr.motion.standing import standing
 from pfmhr.prior.monitor import Monitor, MonitorSettings
 from pfmhr.prior.score import Scorer
 from pfmhr.robot import g1
@@ -18,7 +19,7 @@ from pfmhr_sim2real.trust.rollouts import FAULTS, Rollout, rollouts
 MAX_FALSE_PER_MINUTE = 0.5
 """In calibration. It is half of what is wanted, so that other rollouts stay under one."""
 _WINDOWS = ((5, 1.0), (10, 0.5), (10, 0.7), (10, 0.9), (20, 0.4), (20, 0.5), (20, 0.6), (20, 0.8))
-_PGS_GRID = tuple(itertools.product((0.01, 0.05, 0.15), (0.03, 0.06, 0.1, 0.15)))
+_PGS_GRID = tuple(itertools.product((0.01, 0.03, 0.05, 0.1, 0.15), (0.03, 0.06, 0.1)))
 _ERROR_LIMITS = np.arange(0.1, 0.42, 0.02).round(2).tolist()
 
 
@@ -59,6 +60,7 @@ class Trials:
 
     def __init__(self, scorer: Scorer, programs: Sequence[Program], runs: int, seed: int) -> None:
         self._monitors = [Monitor(scorer, program.reference) for program in programs]
+        self._resting = Monitor(scorer, standing(1.0))
         self._heard = []
         for rollout in rollouts(programs, runs, runs, seed):
             poses, clip = rollout.joint_pos, programs[rollout.program].reference.joint_pos
@@ -76,7 +78,10 @@ class Trials:
     def rates(self, detector: Detector) -> Rates:
         events: Counter[str] = Counter()
         for rollout, percentile, step, error in self._heard:
-            monitor, limit = self._monitors[rollout.program], detector.error_limit
+            monitor, limit = (
+                self._resting if rollout.kind == "standing" else self._monitors[rollout.program],
+                detector.error_limit,
+            )
             monitor.settings = settings = detector.settings
             lows = np.where(error > limit, 0, 1) if limit else np.where(step < settings.noise_floor, np.nan, percentile)
             frames = np.arange(max(rollout.onset - settings.window, 0), len(lows))

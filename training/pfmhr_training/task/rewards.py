@@ -85,12 +85,19 @@ def _capture_point(step: Step) -> Tensor:
     return (lean + _PENDULUM_SECONDS * velocity).square().sum(1)
 
 
+def _lag(step: Step) -> Tensor:
+    """Drift beyond the share of the reference's own pace that a trial forgives."""
+    forgiven = trial_rule.DRIFT_PER_METRE * _DRIFT_SECONDS * step.ref.root_velocity[:, :2].norm(dim=1)
+    return (step.drift.norm(dim=1) - forgiven).clamp(min=0).square()
+
+
 TRACKING_ERRORS: dict[str, Callable[[Step], Tensor]] = {
     "anchor_position": lambda s: _squared(s.anchor_offset),
     "anchor_height": lambda s: s.anchor_offset[:, 2].square(),
     "anchor_orientation": lambda s: _angle_squared(s.robot.body_rot[:, ANCHOR], s.ref.body_rot[:, ANCHOR]),
     "anchor_velocity": lambda s: _squared(s.velocity_offsets[:, ANCHOR]),
     "drift": lambda s: s.drift.square().sum(1),
+    "lag": _lag,
     "capture_point": _capture_point,
     "body_position": lambda s: _squared(s.body_offsets),
     "foot_position": lambda s: _squared(s.body_offsets[:, FEET]),
