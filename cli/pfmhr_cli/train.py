@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _SCORES = ("pgs", "recon", "distance", "gaussian", "direction")
 _ADD_WEIGHTS = {"pfmhr": 6.0, "beyondmimic": 4.0}
 """Each makes the learned reward about as large as the terms that it replaces, beside the same penalties."""
+_TRACKING_PENALTIES = ("pace", "stride", "scuffing")
 _SETTINGS = (
     *("motion", "fps", "start", "end", "no_lead", "mirror", "backend", "variant", "seed"),
     *("recipe", "reward", "inputs", "no_pgs", "score", "prior", "init", "from_scratch", "set"),
@@ -86,7 +87,7 @@ def configure(args: argparse.Namespace) -> "RunConfig":
         "task.pgs=null": args.no_pgs,
         "task.tracking={}": learned,
         f'task.add={{"weight": {_ADD_WEIGHTS[args.recipe or "pfmhr"]}}}': learned,
-        "task.penalties.pace=0": learned and args.recipe != "beyondmimic",
+        **{f"task.penalties.{name}=0": learned and args.recipe != "beyondmimic" for name in _TRACKING_PENALTIES},
         "warm_start=false": args.from_scratch,
     }
     return with_overrides(config, [*(setting for setting, given in shorthands.items() if given), *(args.set or [])])
