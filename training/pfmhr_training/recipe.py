@@ -205,7 +205,7 @@ PFMHR = Recipe(
             "stride": 2.5,
             "scuffing": 5.0,
         },
-        failure_cost=12.0,
+        failure_cost=24.0,
         give_up={"anchor_height": 0.18, "anchor_orientation": 0.6, "capture_point": 0.5, "lag": 0.33},
         watch_wrists=False,  # arms lag behind a fast gesture whatever the policy does, and that is no fall
         privileged=("balance", "preview", "drift"),

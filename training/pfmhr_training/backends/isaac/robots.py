@@ -20,7 +20,7 @@ class Robots:
         self._articulation, self._contacts, self._physics = articulation, contacts, physics
         tracked = [articulation.body_names.index(name) for name in g1.TRACKED_BODIES]
         self._tracked = torch.tensor(tracked, device=articulation.device)
-        self._touching = [contacts.body_names.index(name) for name in CONTACT_BODIES]
+        self._touching = [contacts.sensor_names.index(name) for name in CONTACT_BODIES]
 
     def read(self) -> RobotBatch:
         """A copy, which the task keeps while the simulation goes on."""
