@@ -31,6 +31,15 @@ def parse_yaml(content: bytes, path: Path) -> dict[Any, Any]:
     return data
 
 
+def check_version(given: Any, known: int, what: object) -> None:
+    """Of a file that people write by hand, where the version may be left out or quoted."""
+    if given not in (None, "", known, str(known)):
+        raise InputError(
+            f"{what} has the format_version {str(given)[:20]}, and this pfmhr reads {known}. "
+            "If it is from a later release, upgrade pfmhr."
+        )
+
+
 def write_atomic(path: Path, content: bytes | memoryview) -> None:
     """Replace `path` in one step, so that a crash leaves the old file or the new one, whole."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,9 +1,10 @@
+import contextlib
 import os
 
 import pytest
 
 from pfmhr.errors import InputError
-from pfmhr.files import read_bytes, write_atomic
+from pfmhr.files import check_version, read_bytes, write_atomic
 
 
 def test_an_oversized_file_is_refused_unread(tmp_path):
@@ -21,3 +22,9 @@ def test_a_failed_write_keeps_the_old_file_and_leaves_nothing_behind(tmp_path):
         write_atomic(path, "not bytes")
     assert path.read_bytes() == b"old"
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(("given", "known"), [(1, True), ("1", True), (None, True), (2, False), ([1], False)])
+def test_a_format_version_may_be_quoted_or_left_out(given, known):
+    with contextlib.nullcontext() if known else pytest.raises(InputError, match="this pfmhr reads 1"):
+        check_version(given, 1, "the file")

@@ -8,7 +8,7 @@ from typing import Any
 
 from pfmhr.control.program import Program, load_standing
 from pfmhr.errors import InputError
-from pfmhr.files import parse_yaml, read_bytes
+from pfmhr.files import check_version, parse_yaml, read_bytes
 from pfmhr.motion.clip import Reference
 from pfmhr.motion.load import find_clips
 from pfmhr.motion.standing import standing as stand_still
@@ -99,8 +99,7 @@ def load_playlist(
         )
     content = parse_yaml(read_bytes(path, "playlist", 1), path)
     listed = content.get("entries")
-    if content.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise InputError(f"{path} is from a later release of pfmhr. Upgrade pfmhr.")
+    check_version(content.get("format_version"), FORMAT_VERSION, path)
     if not isinstance(listed, dict) or not 0 < len(listed) <= MAX_ENTRIES:
         raise InputError(f"{path} needs 'entries': 1 to {MAX_ENTRIES} names, each with its 'policy'.")
     entries = []

@@ -9,7 +9,7 @@ import numpy as np
 
 from pfmhr import rotations
 from pfmhr.errors import InputError
-from pfmhr.files import parse_yaml, read_bytes
+from pfmhr.files import check_version, parse_yaml, read_bytes
 from pfmhr.robot import g1
 from pfmhr.rotations import Array
 
@@ -99,8 +99,7 @@ def _body(name: Any) -> str:
 
 def parse_scene(data: Any) -> Scene:
     fields = {str(key).lower(): value for key, value in data.items()} if isinstance(data, dict) else {"": None}
-    if fields.pop("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise InputError("its scene is from a later release of pfmhr. Upgrade pfmhr.")
+    check_version(fields.pop("format_version", None), FORMAT_VERSION, "its scene")
     boxes, contacts = fields.pop("boxes", None) or [], fields.pop("contacts", None)
     if fields or not isinstance(boxes, list) or len(boxes) > MAX_BOXES or not isinstance(contacts, list | tuple | None):
         raise InputError(f"a scene has a list of up to {MAX_BOXES} 'boxes', a list of 'contacts', and nothing else.")

@@ -1,5 +1,6 @@
 """The Pose Geometry Score of transitions, and its percentile against a reference motion."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,15 +40,20 @@ class Scorer:
 
     def __init__(self, prior: Prior, t_eval: float | None = None, threads: int = 1, fast: bool = False) -> None:
         self.prior, self.t_eval = prior, t_eval or prior.t_eval
-        self._session = open_session(jvp_graph(prior, self.t_eval), threads, fast)
+        self._session = open_session(jvp_graph(prior, self.t_eval), fast)
+        # Whole chunks go to the threads: one chunk's operations are too small to share out.
+        self._map: Any = ThreadPoolExecutor(threads).map if threads > 1 else map
 
     def jvp(self, z: Array, direction: Array) -> Array:
         """The denoiser's Jacobian at each normalised, noisy pose, times that row's direction."""
         z, direction = z.astype(np.float32, copy=False), direction.astype(np.float32, copy=False)
         product = np.empty_like(direction)
-        for start in range(0, len(z), _CHUNK):
+
+        def fill(start: int) -> None:
             rows = slice(start, start + _CHUNK)
             product[rows] = self._session.run(None, {"z": z[rows], "d": direction[rows]})[0]
+
+        list(self._map(fill, range(0, len(z), _CHUNK)))
         return product
 
     def jacobians(self, z: Array) -> Array:

@@ -83,3 +83,7 @@ def test_bad_prior_files_are_refused(tmp_path):
     safetensors.numpy.save_file(weights, path, {"pfmhr_prior": json.dumps(header)})
     with pytest.raises(InputError, match="format version 99"):
         load_prior(path)
+
+
+def test_threads_do_not_change_the_scores(scorer, demo):
+    np.testing.assert_array_equal(Scorer(scorer.prior, threads=3).motion(demo.joint_pos), scorer.motion(demo.joint_pos))

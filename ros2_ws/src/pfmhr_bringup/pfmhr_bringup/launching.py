@@ -47,7 +47,7 @@ def _processes(context: LaunchContext, graph: str) -> list[Action]:
         else:
             values = {name: ParameterValue(value, value_type=type(value)) for name, value in node["parameters"].items()}
             options |= {
-                "namespace": node["namespace"],
+                "namespace": node["namespace"] or None,
                 "arguments": [a.format(share=share) for a in node["node_arguments"]],
             }
             actions.append(
