@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ from pfmhr.motion.convert import Conversion
 from pfmhr.motion.orders import Hints
 from pfmhr_cli.benchmarks.clips import plain_conversion
 from pfmhr_cli.benchmarks.plain_loop import plain_loop
-from pfmhr_cli.benchmarks.timing import write_csv
+from pfmhr_cli.benchmarks.timing import command, write_csv
 from pfmhr_cli.main import main
 from pfmhr_sim2real.sim.robot import SimulatedG1
 from pfmhr_sim2real.validation.case import make_case
@@ -34,3 +36,9 @@ def test_the_plain_conversion_places_bodies_as_ours_does(tmp_path, demo):
     Conversion(Hints(50, None, None))(source, tmp_path / "ours.npz")
     with np.load(tmp_path / "plain.npz") as plain, np.load(tmp_path / "ours.npz") as ours:
         assert plain["bodies"][:, 1:, :3] == pytest.approx(ours["body_pos_w"], abs=1e-4)
+
+
+def test_a_commands_memory_is_its_own(tmp_path):
+    _, small = command("true", folder=tmp_path)
+    _, large = command(sys.executable, "-c", "b'x' * 200_000_000", folder=tmp_path)
+    assert small < 40 and 200 < large < 250

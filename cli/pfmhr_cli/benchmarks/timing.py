@@ -1,6 +1,5 @@
 """What the benchmarks share."""
 
-import os
 import subprocess
 import sys
 import time
@@ -12,6 +11,13 @@ import numpy as np
 
 from pfmhr.errors import InputError
 from pfmhr.motion.clip import Reference
+
+_MEASURE = """
+import resource, subprocess, sys, time
+began, status = time.perf_counter(), subprocess.call(sys.argv[1:], stdout=sys.stderr)
+print(status, time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+"""A process's peak memory starts at its parent's, so the parent is this small one."""
 
 
 class Row(NamedTuple):
@@ -44,14 +50,12 @@ def in_turns(*works: Callable[[], object], turns: int = 7) -> list[float]:
 
 def command(*words: object, folder: Path) -> tuple[float, float]:
     """Run a program in `folder`, and return its seconds and the peak memory of its largest process, in MB."""
-    log, began = folder / "command.log", time.perf_counter()
-    with log.open("w") as output:
-        process = subprocess.Popen(list(map(str, words)), cwd=folder, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, 1):
+    with (log := folder / "command.log").open("w") as output:
+        measured = [sys.executable, "-c", _MEASURE, *map(str, words)]
+        status, seconds, memory = subprocess.check_output(measured, cwd=folder, stderr=output).split()
+    if int(status) not in (0, 1):
         raise InputError(f"a benchmark's command failed: {log.read_text()[-300:].strip()}")
-    return seconds, usage.ru_maxrss / 1000
+    return float(seconds), int(memory) / 1000
 
 
 def pfmhr(*words: object, folder: Path) -> tuple[float, float]:
