@@ -10,9 +10,11 @@ from pfmhr.errors import InputError
 from pfmhr.motion.standing import standing
 from pfmhr.prior import heads
 from pfmhr.prior.file import load_prior
+from pfmhr.prior.score import Scorer
 from pfmhr_training.ppo.learner import Learner
 from pfmhr_training.recipe import PFMHR, AddSettings, PgsShaping
 from pfmhr_training.task import scores
+from pfmhr_training.task.distilled import JacobianTable
 from pfmhr_training.task.library import Library
 from pfmhr_training.task.shaping import Shaping
 
@@ -76,6 +78,17 @@ def test_a_distilled_prior_is_exact_on_the_reference_and_close_beside_it(demo, m
     after = before + np.diff(demo.joint_pos, axis=0) + rng.normal(0, 0.01, before.shape)
     exact, distilled = (factors(way, frames, before, after) for way in ways)
     assert 0 < np.abs(exact - distilled).mean() < 0.03 and exact.min() < 0.7
+
+
+def test_a_distilled_prior_follows_robots_that_keep_off_the_reference(demo):
+    scorer, frames = Scorer(load_prior()), torch.arange(1, 17)
+    on = 0.75 * torch.tensor(scorer.prior.normalise(demo.joint_pos[300:316])).float()
+    table, off, direction = JacobianTable(scorer, on), on + 0.6, torch.eye(29)[:16]
+    exact = scorer.jvp(off.numpy(), direction.numpy())
+    first, *_, last = (np.abs(table(off, direction, frames).numpy() - exact).max() for _ in range(150))
+    assert last < 0.01 < 0.05 < first
+    table(off * torch.nan, direction, frames)
+    assert all(table(off, direction, frames).isfinite().all() for _ in range(40))
 
 
 def test_add_learns_to_pay_more_for_less_error_and_resumes(make_env):

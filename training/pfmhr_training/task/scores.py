@@ -15,6 +15,7 @@ from pfmhr_training.precision import rounded_products
 from pfmhr_training.prior.network import Denoiser
 from pfmhr_training.prior.torch_jvp import torch_jvp
 from pfmhr_training.recipe import PgsShaping
+from pfmhr_training.task.distilled import JacobianTable
 
 MAX_EXACT_WEIGHTS = 200_000
 """In its blocks. On a CPU, a larger prior would take more time than the training that it shapes can spare."""
@@ -62,11 +63,7 @@ class Scores:
         scorer = Scorer(prior, self._t, torch.get_num_threads(), fast=True)
         if settings.exact or settings.noise or 2 * prior.blocks * prior.width**2 <= MAX_EXACT_WEIGHTS:
             return self._of_steps(lambda z, direction, _: torch.from_numpy(scorer.jvp(z.numpy(), direction.numpy())))
-        # The robot stays near its reference, so the prior is distilled into its Jacobian at each frame of that.
-        table = torch.from_numpy(scorer.jacobians(self._t * self._normalise(self._frames).numpy()))
-        return self._of_steps(
-            lambda _, direction, frame: (table[(frame - 1).clamp(min=0)] @ direction[..., None])[..., 0]
-        )
+        return self._of_steps(JacobianTable(scorer, self._t * self._normalise(self._frames)))
 
     def gaussian(self) -> Score:
         jacobian = self._tensor(gaussian_jacobian(self._prior, self._t))
