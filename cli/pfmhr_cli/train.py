@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _SCORES = ("pgs", "recon", "distance", "gaussian", "direction")
 _ADD_WEIGHTS = {"pfmhr": 6.0, "beyondmimic": 4.0}
 """Each makes the learned reward about as large as the terms that it replaces, beside the same penalties."""
-_TRACKING_PENALTIES = ("pace", "stride", "scuffing")
+_TRACKING_PENALTIES = ("pace", "stride")
 _SETTINGS = (
     *("motion", "fps", "start", "end", "no_lead", "mirror", "backend", "variant", "seed"),
     *("recipe", "reward", "inputs", "no_pgs", "score", "prior", "init", "from_scratch", "set"),

@@ -152,15 +152,6 @@ def test_a_robot_that_stalls_under_a_walking_reference_fails_and_one_that_is_a_l
     assert rewards.lost(lagging, PFMHR.task.give_up, wrists=False).tolist() == [True, False, False]
 
 
-def test_a_foot_that_should_swing_pays_for_staying_down_and_a_planted_one_does_not(step):
-    step.ref_before.body_pos[:, FEET] = step.ref.body_pos[:, FEET]
-    step.ref_before.body_pos[:2, FEET[0], 0] -= 1.0 / 50
-    step.robot.body_rot[:, FEET] = torch.eye(3)
-    step.robot.body_pos[:, FEET, 2] = 0.035
-    step.robot.body_pos[1, FEET[0], 2] += 0.05
-    assert rewards.PENALTIES["scuffing"](step).tolist() == pytest.approx([1, 0, 0])
-
-
 def test_stride_is_the_feets_loss_of_speed(step):
     step.robot.body_pos[:, FEET[0], 0] -= torch.tensor([0.0, 0.5, 9.0]) / 50
     assert rewards.PENALTIES["stride"](step).tolist() == pytest.approx([0, 0.5, 2], abs=1e-3)

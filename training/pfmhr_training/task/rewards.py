@@ -14,8 +14,6 @@ from pfmhr_training.task.state import ANCHOR, EXTREMITIES, FEET, RobotBatch
 _PENDULUM_SECONDS = 0.27
 """The square root of the centre of mass's height over gravity."""
 _DRIFT_SECONDS = 1.0
-_SWING_SPEED, _SWING_CLEARANCE = 0.4, 0.04
-_SOLE = torch.tensor(g1.SOLE_POINTS).T
 _SOFT_RANGE = 0.9
 _MIDDLE = torch.tensor((g1.LOWER + g1.UPPER) / 2, dtype=torch.float32)
 _SOFT_HALF_RANGE = torch.tensor(_SOFT_RANGE * (g1.UPPER - g1.LOWER) / 2, dtype=torch.float32)
@@ -119,24 +117,14 @@ def _beyond_soft_limits(step: Step) -> Tensor:
     return ((position - _MIDDLE.to(position)).abs() - _SOFT_HALF_RANGE.to(position)).clamp(min=0).sum(1)
 
 
-def _scuffing(step: Step) -> Tensor:
-    """A foot that the reference swings is not clear of the ground on which the other stands."""
-    speed = (step.ref.body_pos - step.ref_before.body_pos)[:, FEET].norm(dim=2) / CONTROL_DT
-    swinging = ((speed - speed.flip(1)) / _SWING_SPEED - 0.5).clamp(0, 1)
-    upward = step.robot.body_rot[:, FEET, 2]
-    lowest = step.robot.body_pos[:, FEET, 2] + (upward @ _SOLE.to(upward)).amin(2)
-    return (swinging * (1 - (lowest - lowest.amin(1, keepdim=True)) / _SWING_CLEARANCE).clamp(min=0)).sum(1)
-
-
 PENALTIES: dict[str, Callable[[Step], Tensor]] = {
     "action_rate": lambda s: s.action_change.square().sum(1),
     "joint_limits": _beyond_soft_limits,
     "contacts": lambda s: (s.robot.contacts * s.ref.forbidden).sum(1),
     # Walking on the spot is safer than walking, and a bounded reward for velocity does not outweigh that.
     "pace": lambda s: s.velocity_offsets[:, ANCHOR, :2].norm(dim=1).clamp(max=0.7),
-    # So is shuffling. These two pay at once for a step that is taken when the clip takes it.
+    # So is shuffling. This pays at once for a step that is taken when the clip takes it.
     "stride": lambda s: s.velocity_offsets[:, FEET].norm(dim=2).clamp(max=2.0).sum(1),
-    "scuffing": _scuffing,
 }
 
 
