@@ -207,7 +207,7 @@ PFMHR = Recipe(
         failure_lookback=1.5,
         randomisation=replace(
             Randomisation(),
-            friction=(0.4, 1.3),
+            friction=(0.45, 1.9),  # a foot that scuffs trips the robot on a grippy floor, so those must be common
             torso_com=(0.025, 0.025, 0.025),
             mass=0.06,
             gains=0.12,
