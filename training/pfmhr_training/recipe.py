@@ -197,7 +197,8 @@ PFMHR = Recipe(
             "joint_position": (0.7, 0.25),
             "body_linear_velocity": (0.5, 1.0),
         },
-        penalties={"action_rate": 0.02, "joint_limits": 5.0, "contacts": 0.1, "pace": 4.0, "stride": 1.0},
+        # Contacts count for much, as a wrist that slides off the model's hip can catch on the robot's.
+        penalties={"action_rate": 0.02, "joint_limits": 5.0, "contacts": 2.0, "pace": 4.0, "stride": 1.0},
         failure_cost=16.0,
         give_up={"anchor_height": 0.18, "anchor_orientation": 0.6, "capture_point": 0.5, "lag": 0.33},
         watch_wrists=False,  # arms lag behind a fast gesture whatever the policy does, and that is no fall
