@@ -134,7 +134,7 @@ def test_a_hand_or_foot_on_the_floor_is_free_and_a_knee_is_not(make_env):
     env.reset()
     env.qpos[5, 2] = 0.25
     env.step(torch.zeros(16, 29))
-    assert 2 <= env.task.totals["contacts"] / -0.1 < 8
+    assert 2 <= env.task.totals["contacts"] / -env.task.settings.penalties["contacts"] < 8
 
 
 def test_drift_is_the_last_seconds_loss_of_ground(step):
