@@ -38,12 +38,12 @@ def body_ids(names: tuple[str, ...]) -> list[int]:
     return [BODY_NAMES.index(name) for name in names]
 
 
-def _other_side(name: str) -> str:
+def other_side(name: str) -> str:
     side, _, rest = name.partition("_")
     return f"{SIDES[1 - SIDES.index(side)]}_{rest}" if side in SIDES else name
 
 
-MIRROR_JOINT = np.array([JOINT_NAMES.index(_other_side(name)) for name in JOINT_NAMES])
+MIRROR_JOINT = np.array([JOINT_NAMES.index(other_side(name)) for name in JOINT_NAMES])
 """Each joint's counterpart on the other side; waist joints are their own."""
 MIRROR_SIGN = np.array([1.0 if link.axis == 1 else -1.0 for link in LINKS[1:]])
 """In a mirror image, pitch keeps its sign while roll and yaw change theirs."""
@@ -112,6 +112,7 @@ SOLE_POINTS = ((-0.05, 0.025, -0.03), (-0.05, -0.025, -0.03), (0.12, 0.03, -0.03
 """Centres of the four small spheres on which each foot stands."""
 
 _LEFT_LIMBS = (
+    Capsule("hip_pitch", "hip_housing", (-0.002, 0.045, -0.008), (-0.002, 0.055, -0.035), 0.046),
     Capsule("hip_roll", "hip", (0.028, 0, 0), (0.028, 0, -0.08), 0.05),
     Capsule("hip_yaw", "thigh", (0, 0, -0.04), (-0.07, 0, -0.175), 0.047),
     Capsule("knee", "calf", (0.012, 0, -0.02), (0.012, 0, -0.14), 0.04),
@@ -120,9 +121,9 @@ _LEFT_LIMBS = (
     Capsule("ankle_roll", "foot_inner", (-0.043, -0.012, -0.008), (0.118, -0.016, -0.008), 0.02),
     *(Capsule("ankle_roll", f"sole{i}", point, point, SOLE_RADIUS) for i, point in enumerate(SOLE_POINTS)),
     Capsule("shoulder_roll", "shoulder", (0, 0.005, 0), (0, 0.005, -0.06), 0.03),
-    Capsule("shoulder_yaw", "upper_arm", (0.005, -0.002, 0), (0.012, -0.002, -0.08), 0.033),
+    Capsule("shoulder_yaw", "upper_arm", (0.005, -0.002, 0), (0.012, -0.002, -0.08), 0.036),
     Capsule("elbow", "forearm", (0, 0, -0.008), (0.1, 0, -0.01), 0.031),
-    Capsule("wrist_pitch", "wrist", (0, 0, 0), (0.046, 0, 0), 0.029),
+    Capsule("wrist_pitch", "wrist", (0, 0, 0), (0.058, 0, 0), 0.033),
     Capsule("wrist_yaw", "hand", (0.06, -0.005, 0.008), (0.145, -0.015, 0.01), 0.027),
 )
 

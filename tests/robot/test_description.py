@@ -81,6 +81,26 @@ def test_urdf_matches_unitrees(their_urdf):
         assert placements[0] == pytest.approx(placements[1], abs=1e-5)
 
 
+def limb_overlaps(model, joint_pos):
+    state = mujoco.MjData(model)
+    state.qpos[2], state.qpos[7:] = 3.0, joint_pos
+    mujoco.mj_kinematics(model, state)
+    mujoco.mj_collision(model, state)
+    bodies = ([model.body(body).name for body in model.geom_bodyid[contact.geom]] for contact in state.contact)
+    return [(" ".join(names), -contact.dist) for names, contact in zip(bodies, state.contact, strict=True)]
+
+
+def test_a_wrist_that_hits_a_hip_in_unitrees_model_is_in_contact_in_ours(ours, theirs):
+    hanging = g1.STANDING_POSE.copy()
+    hanging[[18, 25]], hanging[[16, 23]] = 1.2, (0.1, -0.1)
+    found = []
+    for pose in np.random.default_rng(0).normal(hanging, 0.25, (600, 29)).clip(g1.LOWER, g1.UPPER):
+        if any("wrist" in pair and "hip" in pair and depth > 0.008 for pair, depth in limb_overlaps(theirs, pose)):
+            found.append(any("wrist" in pair for pair, _ in limb_overlaps(ours, pose)))
+    assert len(found) > 100
+    assert np.mean(found) > 0.99
+
+
 def test_the_standing_robot_touches_only_the_floor_with_only_its_soles(ours):
     state = mujoco.MjData(ours)
     state.qpos[2], state.qpos[7:] = 0.753, g1.STANDING_POSE
