@@ -58,6 +58,7 @@ def configure(args: argparse.Namespace) -> "RunConfig":
     from pfmhr.robot import g1
     from pfmhr_training.backends.choose import default_backend
     from pfmhr_training.config import RunConfig, with_overrides
+    from pfmhr_training.ppo.warm_start import is_two_sided
     from pfmhr_training.recipe import RECIPES
 
     if not args.motion:
@@ -89,6 +90,7 @@ def configure(args: argparse.Namespace) -> "RunConfig":
         f'task.add={{"weight": {_ADD_WEIGHTS[args.recipe or "pfmhr"]}}}': learned,
         **{f"task.penalties.{name}=0": learned and args.recipe != "beyondmimic" for name in _TRACKING_PENALTIES},
         "warm_start=false": args.from_scratch,
+        "ppo.two_sided=false": args.init and not is_two_sided(args.init),
     }
     return with_overrides(config, [*(setting for setting, given in shorthands.items() if given), *(args.set or [])])
 

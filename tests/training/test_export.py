@@ -115,10 +115,10 @@ def test_weights_of_other_networks_are_refused(make_env):
         load_weights(Learner(make_env(), replace(PFMHR.ppo, actor=(32,))), BUNDLED_TRACKER)
 
 
-@pytest.mark.parametrize(("seconds_between_falls", "pace"), [(3, 1), (30, 0.5), (1000, 0.25)])
-def test_steps_shrink_once_falls_are_rare(make_env, seconds_between_falls, pace):
+@pytest.mark.parametrize(("seconds_between_falls", "scale"), [(3, 1), (30, 0.5), (1000, 0.25)])
+def test_steps_shrink_once_falls_are_rare(make_env, seconds_between_falls, scale):
     learner = Learner(make_env(), PFMHR.ppo)
-    assert [learner._pace(0.02 / seconds_between_falls) for _ in range(20)][-2:] == [1, pytest.approx(pace)]
+    assert [learner._step_scale(0.02 / seconds_between_falls) for _ in range(20)][-2:] == [1, pytest.approx(scale)]
 
 
 def test_soap_fits_correlated_inputs_far_better_than_adam():

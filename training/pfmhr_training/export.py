@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import torch
 from onnx import TensorProto, helper
+from tensordict import TensorDict
 from torch import Tensor, nn
 
 from pfmhr import CONTROL_HZ
@@ -20,6 +21,7 @@ from pfmhr.robot import g1
 from pfmhr.rotations import Array
 from pfmhr.runtime import open_session
 from pfmhr_training.ppo.learner import Learner
+from pfmhr_training.ppo.two_sided import TwoSidedModel
 from pfmhr_training.task.look_ahead import KEY_PROJECTION, KEY_RADIUS
 from pfmhr_training.task.task import MAX_ACTION, TrackingTask
 
@@ -60,25 +62,35 @@ def _add_recall(graph: _Graph, task: TrackingTask) -> str:
     return graph.add("Gather", task.look_ahead, row)
 
 
-def _add_actor(graph: _Graph, learner: Learner) -> None:
+def _add_first_layer(graph: _Graph, learner: Learner) -> str:
+    """With the normaliser and the residual's differences folded in. A two-sided actor gives a row for each side."""
     actor, residual, task = learner.averaged_actor, learner.residual, learner.env.task
-    size = task.spec.observation_size
-    first, *layers = actor.mlp
+    size, first = task.spec.observation_size, actor.mlp[0]
 
     def first_layer(obs: Tensor) -> Tensor:
-        inputs = actor.obs_normalizer(residual.features(obs) if residual else obs)
-        return inputs @ first.weight.double().T + first.bias
+        inputs = TensorDict({"actor": residual.features(obs) if residual else obs}, [len(obs)])
+        return torch.hstack((actor.get_latent(inputs) @ first.weight.double().T + first.bias).split(len(obs)))
 
     matrix, offset = _affine(first_layer, first.in_features, task.device)
     value = graph.add("Gemm", "obs", matrix[:size], offset)
     if task.recalls:
         value = graph.add("Gemm", _add_recall(graph, task), matrix[size:], value)
+    return graph.add("Reshape", value, graph.add("Cast", [-1, first.out_features], to=TensorProto.INT64))
+
+
+def _add_actor(graph: _Graph, learner: Learner) -> None:
+    actor, residual, task = learner.averaged_actor, learner.residual, learner.env.task
+    size, value = task.spec.observation_size, _add_first_layer(graph, learner)
+    _, *layers, last = actor.mlp
     for layer in layers:
         if isinstance(layer, nn.Linear):
-            gain = residual.gain if residual and layer is layers[-1] else 1.0
-            value = graph.add("Gemm", value, layer.weight.T * gain, layer.bias * gain)
+            value = graph.add("Gemm", value, layer.weight.T, layer.bias)
         else:
             value = graph.add(_ACTIVATIONS[type(layer)], value)
+    weight, bias, gain = last.weight.T, last.bias[None], residual.gain if residual else 1.0
+    if isinstance(actor, TwoSidedModel):
+        weight, bias = torch.cat([weight, actor.reflect_outputs(weight)]) / 2, (bias + actor.reflect_outputs(bias)) / 2
+    value = graph.add("Gemm", graph.add("Flatten", value, axis=0), weight * gain, bias * gain)
     if residual:
         value = graph.add("Add", value, graph.add("Gemm", "obs", *_affine(residual.base_action, size, task.device)))
     graph.add("Clip", value, -MAX_ACTION, MAX_ACTION, name="actions")

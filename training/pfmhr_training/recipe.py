@@ -151,6 +151,8 @@ class PpoSettings:
     activation: Literal["elu", "lrelu", "relu", "tanh"] = "elu"
     residual: tuple[Positive, Positive] | None = None
     """The network corrects the reference pose, with these gains for legs and waist and for the arms."""
+    two_sided: bool = False
+    """Both networks answer a mirrored situation with the mirrored answer. Each runs twice for that."""
     initial_std: Positive = 1.0
     min_std: Positive = 1e-6
     gamma: Share = 0.99
@@ -235,6 +237,7 @@ PFMHR = Recipe(
         critic=(256, 128),
         activation="lrelu",
         residual=(0.5, 0.15),
+        two_sided=True,
         min_std=0.6,
         gamma=0.98,
         lam=0.65,

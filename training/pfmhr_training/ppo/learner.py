@@ -19,11 +19,13 @@ from pfmhr.robot import g1
 from pfmhr_training.backends.interface import Environment, Observations
 from pfmhr_training.ppo.residual import Residual
 from pfmhr_training.ppo.soap import Soap
+from pfmhr_training.ppo.two_sided import TwoSidedModel
 from pfmhr_training.precision import rounded_products
-from pfmhr_training.recipe import PpoSettings
+from pfmhr_training.recipe import Layers, PpoSettings
+from pfmhr_training.task.mirror import JOINTS, SCALAR, Mirror
 
 _GROUPS = {"actor": ["actor"], "critic": ["critic"]}
-_RECENT_ITERATIONS, _SLOWEST_PACE = 20, 0.25
+_RECENT_ITERATIONS, _SMALLEST_STEP = 20, 0.25
 
 
 def _tamed(advantages: Tensor, knee: float) -> Tensor:
@@ -44,10 +46,9 @@ class Learner:
             "init_std": settings.initial_std,
             "std_range": (settings.min_std, 3.0),
         }
-        actor = MLPModel(
-            self._inputs, _GROUPS, "actor", g1.NUM_JOINTS, settings.actor, settings.activation, True, noise
-        )
-        critic = MLPModel(self._inputs, _GROUPS, "critic", 1, settings.critic, settings.activation, True)
+        actor_mirror, critic_mirror = task.mirrors()
+        actor = self._network("actor", settings.actor, actor_mirror, JOINTS, noise)
+        critic = self._network("critic", settings.critic, critic_mirror, SCALAR)
         with torch.no_grad():
             if settings.residual:
                 actor.mlp[-1].weight *= 0.01
@@ -82,6 +83,10 @@ class Learner:
         """The actor that is exported."""
         self._failures: deque[float] = deque(maxlen=_RECENT_ITERATIONS)
 
+    def _network(self, name: str, layers: Layers, inputs: Mirror, outputs: Mirror, noise: Any = None) -> MLPModel:
+        shape = (self._inputs, _GROUPS, name, len(outputs.sign), layers, self.settings.activation, True, noise)
+        return TwoSidedModel(inputs, outputs, *shape) if self.settings.two_sided else MLPModel(*shape)
+
     def _see(self, observations: Observations) -> None:
         self.observed = observations[0]
         actor, critic = map(self.residual.features, observations) if self.residual else observations
@@ -97,12 +102,12 @@ class Learner:
     def seconds_between_falls(self) -> float:
         return CONTROL_DT / max(statistics.fmean(self._failures), 1e-5)
 
-    def _pace(self, failures: float) -> float:
+    def _step_scale(self, failures: float) -> float:
         """A policy that seldom falls is held back by the noise in its own steps, so those are made smaller."""
         self._failures.append(failures)
         if self.settings.settle_seconds is None or len(self._failures) < _RECENT_ITERATIONS:
             return 1.0
-        return min(max(self.settings.settle_seconds / self.seconds_between_falls, _SLOWEST_PACE), 1.0)
+        return min(max(self.settings.settle_seconds / self.seconds_between_falls, _SMALLEST_STEP), 1.0)
 
     def iterate(self) -> dict[str, float]:
         """Collect one batch, learn from it, and return figures for the logs."""
@@ -121,8 +126,8 @@ class Learner:
             if self.settings.advantage_knee:
                 ppo.storage.advantages = _tamed(ppo.storage.advantages, self.settings.advantage_knee)
         collected, samples = time.perf_counter(), task.envs * self.settings.steps
-        pace = self._pace(float(task.totals["failures"]) / samples)
-        ppo.desired_kl = pace * self.settings.kl
+        scale = self._step_scale(float(task.totals["failures"]) / samples)
+        ppo.desired_kl = scale * self.settings.kl
         with rounded_products(self.settings.bf16):
             losses = ppo.update() | ({"discriminator": task.discriminator.learn()} if task.discriminator else {})
         with torch.no_grad():
@@ -130,7 +135,7 @@ class Learner:
             pairs = zip(self.averaged_actor.state_dict().values(), ppo.actor.state_dict().values(), strict=True)
             for average, current in pairs:
                 if average.is_floating_point():
-                    average.lerp_(current, pace * (1 - self.settings.averaging))
+                    average.lerp_(current, scale * (1 - self.settings.averaging))
         figures = {f"task/{name}": float(total) / samples for name, total in task.totals.items()}
         task.totals.clear()
         return (

@@ -37,7 +37,22 @@ def save_weights(learner: Learner, path: Path) -> None:
     tensors = {name: tensor.cpu().contiguous() for name, tensor in _networks(learner).state_dict().items()}
     task = learner.env.task
     names = {"observation_names": ",".join(task.spec.observation_names), "look_ahead": str(task.look_ahead.shape[1])}
+    names["two_sided"] = str(learner.settings.two_sided)
     write_atomic(path, safetensors.torch.save(tensors, _kind(learner) | names))
+
+
+def _read(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    content = read_bytes(path, "weights", 500)
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return safetensors.torch.load(content), dict(file.metadata() or {})
+    except safetensors.SafetensorError:
+        raise InputError(f"{path} is no weights file. Give --init the weights.safetensors of a run.") from None
+
+
+def is_two_sided(path: Path) -> bool:
+    """Weights act as they were trained to only in a network of the same kind."""
+    return _read(path)[1].get("two_sided") == "True"
 
 
 def _widened(stored: Tensor, name: str, have: list[str], want: tuple[str, ...]) -> Tensor:
@@ -62,17 +77,16 @@ def _fit_look_ahead(tensors: dict[str, Tensor], network: str, have: int, want: i
 
 def load_weights(learner: Learner, path: Path) -> None:
     """Take over everything but the exploration noise, which starts afresh."""
-    content = read_bytes(path, "weights", 500)
+    stored, metadata = _read(path)
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            metadata = dict(file.metadata() or {})
+        metadata.pop("two_sided", None)
         have, want = metadata.pop("observation_names").split(","), learner.env.task.spec.observation_names
         ahead = int(metadata.pop("look_ahead", 0))
         if metadata != _kind(learner):
             raise ValueError
         tensors = {
             name: _widened(tensor, name, have, want) if name.endswith(_PER_INPUT) else tensor
-            for name, tensor in safetensors.torch.load(content).items()
+            for name, tensor in stored.items()
         }
         tensors["actor.distribution.std_param"] = learner.ppo.actor.distribution.std_param.detach()
         for network in ("actor", "critic"):
@@ -80,7 +94,7 @@ def load_weights(learner: Learner, path: Path) -> None:
             # Fitted anew to one clip, the normalisers would shift every input.
             tensors[f"{network}.obs_normalizer.count"] = torch.tensor(_SETTLED_COUNT)
         _networks(learner).load_state_dict(tensors)
-    except (safetensors.SafetensorError, KeyError, ValueError, RuntimeError):
+    except (KeyError, ValueError, RuntimeError):
         raise InputError(
             f"{path} does not hold weights for this recipe's networks. Give --init the weights.safetensors "
             "of a run with the same networks, or train with --from-scratch."

@@ -10,8 +10,8 @@ from pfmhr import CONTROL_DT, CONTROL_HZ, rotations
 from pfmhr.motion.clip import Reference
 from pfmhr.robot import g1
 from pfmhr.rotations import Array
+from pfmhr_training.task.mirror import SCALAR, SPIN, VECTOR, for_each, in_turn, joints
 
-SIZE = 87
 MAX_FRAMES = 300 * CONTROL_HZ
 """Each control step searches the whole table, so a longer clip goes without."""
 KEY_PROJECTION = np.random.RandomState(0).normal(size=(2 * g1.NUM_JOINTS, 12)) * 0.3
@@ -21,13 +21,20 @@ KEY_RADIUS = 0.3
 """A command that is no nearer than this to any of the clip's gets a row of zeros."""
 _KEY_GRID = 0.01
 _HORIZONS = (5, 12, 25)
-_POINTS = g1.body_ids(("pelvis", *g1.FEET))
+_BODIES = ("pelvis", *g1.FEET)
 _HEAVY_JOINTS = [index for index, name in enumerate(g1.JOINT_NAMES) if "wrist" not in name]
+MIRROR = in_turn(
+    *(SCALAR, VECTOR, SPIN),
+    *[for_each(_BODIES, VECTOR), SPIN] * len(_HORIZONS),
+    *(VECTOR, for_each(_BODIES, SCALAR), joints(_HEAVY_JOINTS), joints(range(g1.ARMS.start))),
+)
+"""Of a row, column by column as `_features` gives them."""
+SIZE = len(MIRROR.sign)
 
 
 def _features(clip: Reference) -> Array:
     """In the pelvis's axes, each scaled to about 1. The first is a 1, which tells a still clip from none."""
-    points, pelvis = clip.bodies.pos[:, _POINTS], clip.bodies.rot[:, 0]
+    points, pelvis = clip.bodies.pos[:, g1.body_ids(_BODIES)], clip.bodies.rot[:, 0]
 
     def later(values: Array, frames: int) -> Array:
         return values[np.minimum(np.arange(len(clip)) + frames, len(clip) - 1)]

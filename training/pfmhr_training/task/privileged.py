@@ -6,7 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from pfmhr.robot import g1
 from pfmhr_training.task.library import Frames, Library
+from pfmhr_training.task.mirror import ROTATION, SCALAR, VECTOR, Mirror, for_each, in_turn
 from pfmhr_training.task.state import ANCHOR, FEET, RobotBatch, in_frame
 
 _PREVIEW_FRAMES = (10, 25)
@@ -62,9 +64,17 @@ def _preview(t: Truth) -> list[Tensor]:
     return parts
 
 
-PRIVILEGED: dict[str, Callable[[Truth], list[Tensor]]] = {
-    "bodies": _bodies,
-    "balance": _balance,
-    "preview": _preview,
-    "drift": lambda t: [5 * in_frame(t.drift, t.robot.body_rot[:, 0])],
+class Extra(NamedTuple):
+    compute: Callable[[Truth], list[Tensor]]
+    mirror: Mirror
+
+
+_BOTH_FEET, _HEIGHTS = for_each(g1.FEET, VECTOR), for_each((g1.TORSO, *g1.FEET), SCALAR)
+PRIVILEGED = {
+    "bodies": Extra(
+        _bodies, in_turn(VECTOR, VECTOR, for_each(g1.TRACKED_BODIES, VECTOR), for_each(g1.TRACKED_BODIES, ROTATION))
+    ),
+    "balance": Extra(_balance, in_turn(VECTOR, VECTOR, VECTOR, _BOTH_FEET, _BOTH_FEET, _HEIGHTS, _HEIGHTS, SCALAR)),
+    "preview": Extra(_preview, in_turn(*[VECTOR, _BOTH_FEET] * len(_PREVIEW_FRAMES))),
+    "drift": Extra(lambda t: [5 * in_frame(t.drift, t.robot.body_rot[:, 0])], VECTOR),
 }

@@ -12,7 +12,7 @@ from pfmhr.policy.observations import TERMS, Observed
 from pfmhr.prior.file import Prior
 from pfmhr.robot import g1
 from pfmhr_training.recipe import TaskSettings
-from pfmhr_training.task import look_ahead, rewards
+from pfmhr_training.task import look_ahead, mirror, rewards
 from pfmhr_training.task.actuation import policy_spec
 from pfmhr_training.task.add import Discriminator
 from pfmhr_training.task.library import Library, StartSampler
@@ -166,6 +166,13 @@ class TrackingTask:
         self._until_push[ids] = self._between(self._random.push_interval, len(ids))
         return ids, self._within(self._random.push, len(ids))
 
+    def mirrors(self) -> tuple[mirror.Mirror, mirror.Mirror]:
+        """Of the two results of `observe`."""
+        observed = [mirror.OBSERVED[name] for name in self.spec.observation_names]
+        privileged = [PRIVILEGED[name].mirror for name in self.settings.privileged]
+        ahead = [look_ahead.MIRROR] * self.settings.look_ahead
+        return mirror.in_turn(*observed, *ahead), mirror.in_turn(*observed, *privileged, *ahead)
+
     def observe(self, robot: RobotBatch) -> tuple[Tensor, Tensor]:
         """The policy's noisy observations and the critic's. The next step is judged from this state."""
         self._robot, self._ref = robot, self.library.frames[self.frame]
@@ -185,7 +192,7 @@ class TrackingTask:
         )
         clean = torch.cat([TERMS[name].compute(seen) for name in self.spec.observation_names], dim=1)
         truth = Truth(robot, self._ref, self.library, self.frame, self._delay, self._drift)
-        privileged = [part.flatten(1) for name in self.settings.privileged for part in PRIVILEGED[name](truth)]
+        privileged = [part.flatten(1) for name in self.settings.privileged for part in PRIVILEGED[name].compute(truth)]
         noisy = torch.addcmul(clean, self._noise, torch.empty_like(clean).uniform_(-1, 1))
         ahead = self.look_ahead.index_select(0, self.frame.where(self._sighted, len(self.look_ahead) - 1))
         return torch.cat([noisy, ahead], dim=1), torch.cat([clean, *privileged, ahead], dim=1)

@@ -1,0 +1,67 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from pfmhr.robot import g1
+from pfmhr_training.ppo.learner import Learner
+from pfmhr_training.ppo.two_sided import Reflection
+from pfmhr_training.ppo.warm_start import BUNDLED_TRACKER, is_two_sided, load_weights, save_weights
+from pfmhr_training.recipe import PFMHR
+from pfmhr_training.task import look_ahead
+from pfmhr_training.task.mirror import JOINTS
+from pfmhr_training.task.privileged import PRIVILEGED
+
+PAIRS = 32
+
+
+def flipped(values, signs):
+    return np.hstack([values[:, : len(signs)] * signs, values[:, len(signs) :][:, g1.MIRROR_JOINT] * g1.MIRROR_SIGN])
+
+
+def mirrored_pairs(make_env, demo, **changes):
+    """The second half of the robots is the first half's mirror image, on the mirrored clip."""
+    env = make_env([demo, demo.mirrored()], 2 * PAIRS, look_ahead_share=1.0, delay=0.01, **changes)
+    env.reset()
+    for _ in range(3):
+        env.step(torch.randn(2 * PAIRS, 29))
+    task = env.task
+    task.frame[:PAIRS] %= len(demo)
+    task.frame[PAIRS:] = task.frame[:PAIRS] + len(demo)
+    env.qpos[PAIRS:] = flipped(env.qpos[:PAIRS], (1, -1, 1, 1, -1, 1, -1))
+    env.qvel[PAIRS:] = flipped(env.qvel[:PAIRS], (1, -1, 1, -1, 1, -1))
+    task._action[PAIRS:] = torch.tensor(flipped(task._action[:PAIRS].numpy(), ()))
+    task._drift[PAIRS:] = task._drift[:PAIRS] * torch.tensor([1, -1, 1])
+    return env, task.observe(env._read())
+
+
+def test_each_inputs_mirror_is_what_the_mirrored_robot_observes(make_env, demo, monkeypatch):
+    monkeypatch.setattr(look_ahead, "_KEY_GRID", 1e-9)  # nearly equal frames are not pooled quite alike on both sides
+    env, observations = mirrored_pairs(make_env, demo, inputs=160, privileged=tuple(PRIVILEGED))
+    for rows, mirror in zip(observations, env.task.mirrors(), strict=True):
+        assert Reflection(mirror)(rows[:PAIRS]).numpy() == pytest.approx(rows[PAIRS:].numpy(), abs=2e-3)
+
+
+def test_a_policy_treats_both_sides_alike_also_after_learning(make_env):
+    env = make_env()
+    load_weights(learner := Learner(env, PFMHR.ppo), BUNDLED_TRACKER)
+    learner.iterate()
+    observed = learner.observed
+    direct = learner.act(observed).detach()
+    mirrored = learner.act(Reflection(env.task.mirrors()[0])(observed)).detach()
+    assert Reflection(JOINTS)(direct).numpy() == pytest.approx(mirrored.numpy(), abs=1e-4)
+    assert (direct - mirrored).abs().max() > 1
+
+
+def test_inputs_are_scaled_for_both_sides_of_a_lopsided_clip(make_env):
+    (learner := Learner(make_env(), PFMHR.ppo)).iterate()
+    actor = learner.ppo.actor
+    mean = actor.obs_normalizer.mean[None]
+    assert actor.reflect_inputs(mean).numpy() == pytest.approx(mean.numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize("two_sided", [False, True])
+def test_weights_say_what_kind_of_network_they_are_for(make_env, tmp_path, two_sided):
+    save_weights(Learner(make_env(), replace(PFMHR.ppo, two_sided=two_sided)), path := tmp_path / "weights")
+    assert is_two_sided(path) is two_sided
