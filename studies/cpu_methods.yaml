@@ -1,7 +1,7 @@
 # The other priors, ADD and the published recipe, on the walk of cpu_pgs.yaml. Both studies can share one --out.
 samples: 30e6
-evaluate_every: 250e3
-trials: 25
+evaluate_every: 150e3
+trials: 20
 stop_at_success: true
 seeds: [0, 1, 2]
 clips:

@@ -63,20 +63,30 @@ def test_the_best_policy_is_kept_through_a_crash_and_a_resume(tmp_path, clip):
     best = (tmp_path / "run/policy.onnx").read_bytes()
     Path(clip).unlink()
     with pytest.raises(StopIteration):
-        run(tmp_path / "run", None, [(False, 4.0)])
+        run(tmp_path / "run", None, [(False, 2.5)])
     assert (tmp_path / "run/policy.onnx").read_bytes() == best
     assert run(tmp_path / "run", None, [(True, 0.0)])[0].iteration == 10
 
 
+def test_a_later_policy_is_kept_if_only_luck_ranks_it_lower_but_not_if_it_slips_step_by_step(tmp_path, clip):
+    kept = []
+    for given, score in ((clip, 5.0), (None, 3.5), (None, 2.5)):
+        with pytest.raises(StopIteration):
+            run(tmp_path / "run", given, [(False, score)])
+        kept.append((tmp_path / "run/policy.onnx").read_bytes())
+    assert kept[0] != kept[1] == kept[2]
+
+
 def test_a_run_of_the_first_release_resumes(tmp_path, clip):
     """Its files lack the settings, scenes and curve that came later, and its networks have no look-ahead."""
-    config = with_overrides(RunConfig((clip,), PFMHR, fps=50), [*TINY, "task.look_ahead=false"])
+    first = ["task.look_ahead=false", "ppo.two_sided=false"]
+    config = with_overrides(RunConfig((clip,), PFMHR, fps=50), [*TINY, *first])
     train(tmp_path / "run", config, Schedule(5), lambda *_: (True, 1, 1, 0.0, 0.0), Ranks(0, 1, "cpu"))
     folder = RunFolder(tmp_path / "run")
     stored, state = json.loads(folder.config.read_text()), load_checkpoint(folder.checkpoint)
     task, ppo = stored["recipe"]["task"], stored["recipe"]["ppo"]
     del task["look_ahead"], task["look_ahead_share"], task["add"], task["failure_cost"], state["progress"]["curve"]
-    del ppo["advantage_knee"], ppo["settle_seconds"]
+    del ppo["advantage_knee"], ppo["settle_seconds"], ppo["two_sided"]
     task["pgs"] = {name: task["pgs"][name] for name in ("alpha", "p_good", "p_bad")}
     folder.config.write_text(json.dumps(stored))
     torch.save(state, folder.checkpoint)

@@ -232,7 +232,8 @@ PFMHR = Recipe(
     PpoSettings(
         envs=1024,
         steps=8,
-        epochs=2,
+        epochs=1,
+        minibatches=6,
         actor=(256, 192, 128),
         critic=(256, 128),
         activation="lrelu",

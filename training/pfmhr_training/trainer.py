@@ -31,6 +31,8 @@ from pfmhr_training.task.task import TrackingTask
 
 _FIRST_TRIAL_SEED = 1_000_000
 """Validation during training stays clear of the small seeds that users give to `pfmhr validate`."""
+_LUCK = 2.0
+"""Two scores of one policy often differ by this much, and of two such policies the later is likelier the better."""
 
 
 class Evaluation(NamedTuple):
@@ -38,7 +40,7 @@ class Evaluation(NamedTuple):
     trials: int
     successes: int
     score: float
-    """Higher is better."""
+    """Higher is better. Its unit is a factor of e in the time between failures."""
     body_error: float
 
 
@@ -109,9 +111,9 @@ class Trainer:
         embedded = self.references[0] if len(self.references) == 1 else None
         write_atomic(folder.candidate, export_policy(self.learner, embedded, self._metadata))
         result = Evaluation(*self.evaluator(folder.candidate, self.references, _FIRST_TRIAL_SEED + progress.iteration))
-        if result.good_enough or result.score >= progress.best_score or not folder.policy.exists():
+        if result.good_enough or result.score >= progress.best_score - _LUCK or not folder.policy.exists():
             folder.candidate.replace(folder.policy)
-            progress.best_score, progress.passed = result.score, result.good_enough
+            progress.best_score, progress.passed = max(result.score, progress.best_score), result.good_enough
         folder.candidate.unlink(missing_ok=True)
         save_weights(self.learner, folder.weights)
         share = result.successes / result.trials

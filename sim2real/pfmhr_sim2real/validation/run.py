@@ -1,8 +1,7 @@
 """Running a case's trials on all cores."""
 
-import warnings
+import itertools
 from collections.abc import Callable, Generator
-from contextlib import closing
 from typing import TypeVar
 
 import joblib
@@ -17,24 +16,31 @@ _STEPS_WORTH_A_PROCESS = 3000
 """Starting a worker takes about as long as this many control steps."""
 
 
-def run_all(run: Callable[[Case, int], Result], case: Case, jobs: int | None = None) -> Generator[Result, None, None]:
-    """The trials in order. Results do not depend on `jobs`, which is by default the number of cores."""
+def run_all(
+    run: Callable[[Case, int], Result], case: Case, jobs: int | None = None, wanted: Callable[[int], bool] | None = None
+) -> Generator[Result, None, None]:
+    """The trials in order. Results do not depend on `jobs`, which is by default the number of cores.
+
+    No more are started once one is not `wanted`. Unlike leaving the loop, that keeps the workers for the next call.
+    """
     trials, frames = case.profile.trials, len(case.program.reference)
     jobs = min(jobs or joblib.cpu_count(), trials, 1 + trials * frames // _STEPS_WORTH_A_PROCESS)
-    workers = joblib.Parallel(jobs, return_as="generator", max_nbytes=None)
-    yield from workers(joblib.delayed(run)(case, index) for index in range(trials))
+    ahead = {"batch_size": 1, "pre_dispatch": "n_jobs"} if wanted else {}
+    workers = joblib.Parallel(jobs, return_as="generator", max_nbytes=None, **ahead)
+    indices = itertools.takewhile(wanted, range(trials)) if wanted else range(trials)
+    yield from workers(joblib.delayed(run)(case, index) for index in indices)
 
 
 def until_failures(case: Case, count: int, jobs: int | None = None) -> list[Trial]:
     """The trials in order, up to the one with which `count` have failed."""
     done: list[Trial] = []
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="joblib")  # it warns of the trials that are not needed
-        with closing(run_all(run_trial, case, jobs)) as trials:
-            for trial in trials:
-                done.append(trial)
-                if sum(bool(each.failure) for each in done) >= count:
-                    break
+
+    def wanted(_index: int) -> bool:
+        return sum(bool(trial.failure) for trial in done) < count
+
+    for trial in run_all(run_trial, case, jobs, wanted):
+        if wanted(trial.index):
+            done.append(trial)
     return done
 
 

@@ -25,6 +25,8 @@ from pfmhr_training.recipe import Layers, PpoSettings
 from pfmhr_training.task.mirror import JOINTS, SCALAR, Mirror
 
 _GROUPS = {"actor": ["actor"], "critic": ["critic"]}
+SETTLED_COUNT = 10**15
+"""A normaliser that claims to have seen this many inputs changes no more."""
 _RECENT_ITERATIONS, _SMALLEST_STEP = 20, 0.25
 
 
@@ -85,7 +87,9 @@ class Learner:
 
     def _network(self, name: str, layers: Layers, inputs: Mirror, outputs: Mirror, noise: Any = None) -> MLPModel:
         shape = (self._inputs, _GROUPS, name, len(outputs.sign), layers, self.settings.activation, True, noise)
-        return TwoSidedModel(inputs, outputs, *shape) if self.settings.two_sided else MLPModel(*shape)
+        network = TwoSidedModel(inputs, outputs, *shape) if self.settings.two_sided else MLPModel(*shape)
+        network.obs_normalizer.until = SETTLED_COUNT
+        return network
 
     def _see(self, observations: Observations) -> None:
         self.observed = observations[0]

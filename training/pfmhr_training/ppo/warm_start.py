@@ -10,11 +10,10 @@ from torch import Tensor, nn
 from pfmhr.errors import InputError
 from pfmhr.files import read_bytes, write_atomic
 from pfmhr.policy.observations import TERMS
-from pfmhr_training.ppo.learner import Learner
+from pfmhr_training.ppo.learner import SETTLED_COUNT, Learner
 
 FORMAT_VERSION = "1"
 BUNDLED_TRACKER = Path(__file__).parent.parent / "assets" / "tracker.safetensors"
-_SETTLED_COUNT = 10**15
 _NORMALISER_EPSILON = 1e-2
 _PER_INPUT = ("mlp.0.weight", "obs_normalizer._mean", "obs_normalizer._var", "obs_normalizer._std")
 
@@ -92,7 +91,7 @@ def load_weights(learner: Learner, path: Path) -> None:
         for network in ("actor", "critic"):
             _fit_look_ahead(tensors, network, ahead, learner.env.task.look_ahead.shape[1])
             # Fitted anew to one clip, the normalisers would shift every input.
-            tensors[f"{network}.obs_normalizer.count"] = torch.tensor(_SETTLED_COUNT)
+            tensors[f"{network}.obs_normalizer.count"] = torch.tensor(SETTLED_COUNT)
         _networks(learner).load_state_dict(tensors)
     except (KeyError, ValueError, RuntimeError):
         raise InputError(
