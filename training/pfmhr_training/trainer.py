@@ -126,7 +126,7 @@ class Trainer:
             }
         )
         self._save()
-        self._validated = f"{result.successes} of {result.trials}"
+        self._validated = f"{result.successes} of {result.trials} at {100 * result.body_error:.1f} cm"
         return {"validation/success_rate": share, "validation/score": result.score}
 
     def _validation_due(self) -> bool:

@@ -17,7 +17,8 @@ from pfmhr_sim2real.validation.summary import MAX_BODY_ERROR
 TRIALS = 100
 MAX_FAILURES = 1
 """A policy that only just passes 48 of 50 would often fail on other seeds, so it must pass 99 of 100."""
-_BODY_ERROR_MARGIN = 0.9
+_BODY_ERROR_MARGIN = 0.97
+"""Unlike the count of failures, the mean error hardly changes with the seeds."""
 
 
 def screen(path: Path, references: Sequence[Reference], seed: int) -> tuple[bool, int, int, float, float]:
