@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from pfmhr.errors import InputError
 from pfmhr.policy.load import load_policy
 from pfmhr_cli.main import main
 from pfmhr_training.checkpoint import load_checkpoint, lock
+from pfmhr_training.clips import prepare_references
 from pfmhr_training.config import RunConfig, with_overrides
 from pfmhr_training.ranks import Ranks
 from pfmhr_training.recipe import PFMHR
@@ -75,6 +77,15 @@ def test_a_later_policy_is_kept_if_only_luck_ranks_it_lower_but_not_if_it_slips_
             run(tmp_path / "run", given, [(False, score)])
         kept.append((tmp_path / "run/policy.onnx").read_bytes())
     assert kept[0] != kept[1] == kept[2]
+
+
+def test_a_clip_that_teleports_is_refused_with_the_time_and_trains_once_that_is_cut(tmp_path, demo):
+    rows = np.array(csv_rows(cut(demo, 0, 100)))
+    rows[:30, 0] += 2.0
+    config = RunConfig((str(write_csv(tmp_path / "glitch.csv", rows)),), PFMHR, fps=50, start=0.2)
+    with pytest.raises(InputError, match=r"glitch\.csv: .* 50 m/s between 0\.58 and 0\.60 s.*--start"):
+        prepare_references(config)
+    assert len(prepare_references(replace(config, start=0.7))) == 1
 
 
 def test_a_run_of_the_first_release_resumes(tmp_path, clip):

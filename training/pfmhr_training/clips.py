@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
+
+from pfmhr import CONTROL_DT
 from pfmhr.errors import InputError
 from pfmhr.motion.clip import Reference
 from pfmhr.motion.load import find_clips, load_clip
@@ -9,12 +12,25 @@ from pfmhr.motion.standing import with_leads
 from pfmhr_training.config import RunConfig
 
 MIN_SECONDS = 0.2
+MAX_SPEED = 15.0
+"""Of the pelvis, in m/s. It is past any sprint."""
+
+
+def _check_speed(reference: Reference, start: float) -> None:
+    """No policy can follow a glitch in the capture, and starts would crowd before it for the whole run."""
+    speed = np.linalg.norm(reference.root_lin_vel, axis=1)
+    if len(times := start + CONTROL_DT * np.flatnonzero(speed > MAX_SPEED)):
+        raise InputError(
+            f"the pelvis moves at up to {speed.max():.0f} m/s between {times[0]:.2f} and {times[-1]:.2f} s, which no "
+            "robot can. Check --fps, or leave that out with --start or --end."
+        )
 
 
 def _prepare(path: Path, config: RunConfig) -> Reference:
     clip = load_clip(path, config.fps)
     try:
         reference = clip.stretch(config.start, config.end, MIN_SECONDS).grounded()
+        _check_speed(reference, config.start or 0.0)
         return with_leads(reference) if config.leads else reference
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
