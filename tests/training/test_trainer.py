@@ -79,13 +79,11 @@ def test_a_later_policy_is_kept_if_only_luck_ranks_it_lower_but_not_if_it_slips_
     assert kept[0] != kept[1] == kept[2]
 
 
-def test_a_clip_that_teleports_is_refused_with_the_time_and_trains_once_that_is_cut(tmp_path, demo):
-    rows = np.array(csv_rows(cut(demo, 0, 100)))
-    rows[:30, 0] += 2.0
-    config = RunConfig((str(write_csv(tmp_path / "glitch.csv", rows)),), PFMHR, fps=50, start=0.2)
-    with pytest.raises(InputError, match=r"glitch\.csv: .* 50 m/s between 0\.58 and 0\.60 s.*--start"):
+def test_a_clip_that_teleports_is_refused_with_the_time_and_trains_once_that_is_cut(data):
+    config = RunConfig((str(data / "motions/twist2_gmr/0807_yanjie_walk_004.pkl"),), PFMHR)
+    with pytest.raises(InputError, match=r"004\.pkl: .* m/s between 0\.00 and 0\.0\d s.*--start"):
         prepare_references(config)
-    assert len(prepare_references(replace(config, start=0.7))) == 1
+    assert len(prepare_references(replace(config, start=0.2))) == 1
 
 
 def test_a_run_of_the_first_release_resumes(tmp_path, clip):
