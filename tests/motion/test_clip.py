@@ -5,6 +5,7 @@ from helpers import cut
 from pfmhr import rotations
 from pfmhr.errors import InputError
 from pfmhr.motion.clip import Clip, Reference
+from pfmhr.motion.load import load_clip
 from pfmhr.motion.standing import with_leads
 from pfmhr.robot import g1
 
@@ -51,6 +52,13 @@ def test_leads_join_a_clip_to_standing_without_a_jump(demo, start, stop):
     assert np.abs(np.diff(whole.joint_vel, axis=0)).max() < 2 * np.abs(np.diff(demo.joint_vel, axis=0)).max()
     assert np.abs(whole.bodies.lowest_point()).max() < 0.015
     assert np.abs(np.diff(whole.root_lin_vel, axis=0)).max() * 50 < 5  # what friction and balance allow
+
+
+@pytest.mark.parametrize("name", ["008", "009", "010"])
+def test_leads_to_straight_legs_ask_no_joint_for_more_than_its_top_speed(data, name):
+    clip = load_clip(data / f"motions/twist2_gmr/0807_yanjie_walk_{name}.pkl").reference(0.2).grounded()
+    steps = np.abs(np.diff(with_leads(clip).joint_pos, axis=0))
+    assert (50 * np.vstack([steps[:85], steps[-85:]]) < g1.motors(5).speed).all()
 
 
 def test_no_lead_is_made_up_for_a_robot_that_lies_down(demo):
