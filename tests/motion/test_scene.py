@@ -14,6 +14,7 @@ from pfmhr.policy.load import STANDING_POLICY, load_policy
 from pfmhr.prior.file import load_prior
 from pfmhr_cli.main import main
 from pfmhr_sim2real.validation.case import make_case
+from pfmhr_sim2real.validation.judge import Judge
 from pfmhr_sim2real.validation.profile import DEFAULT, NOMINAL
 from pfmhr_sim2real.validation.trial import run_trial
 from pfmhr_training.recipe import PFMHR
@@ -66,6 +67,13 @@ def test_the_step_up_is_grounded_on_floor_and_box_and_its_lead_out_stays_on_the_
     led = with_leads(clip.grounded())
     assert np.abs(led.clearance()).max() < 0.01
     assert led.root_pos[-1, 2] - led.root_pos[0, 2] == pytest.approx(0.12, abs=0.005)
+
+
+def test_a_robot_that_stays_in_front_of_a_low_box_fails():
+    clip = load_clip("pfmhr:step_up").reference()
+    judge = Judge(clip, "torso_link")
+    assert judge(0, clip.poses).failure is None
+    assert "below the top of its box" in judge(0, np.tile(clip.poses[0], (len(clip), 1))).failure.detail
 
 
 def test_validation_puts_the_box_under_the_robot_at_any_heading_and_keeps_the_gate_shut(tmp_path, capsys):
