@@ -20,5 +20,4 @@ methods:
   # The next two ask whether PGS would help with a prior that covers the clip, or if it bit harder.
   pgs_lafan1: --prior lafan1
   pgs_strong: --prior lafan1 --set task.pgs.alpha=1.5 --set task.pgs.p_good=0.3
-  from_scratch: --from-scratch
   beyondmimic: --recipe beyondmimic --no-pgs
