@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pfmhr_training.config import RunConfig
 
 _SCORES = ("pgs", "recon", "distance", "gaussian", "direction")
-_ADD_WEIGHTS = {"pfmhr": 6.0, "beyondmimic": 4.0}
+_ADD_WEIGHTS = {"pfmhr": 6.0, "acrobatic": 8.0, "beyondmimic": 4.0}
 """Each makes the learned reward about as large as the terms that it replaces, beside the same penalties."""
 _TRACKING_PENALTIES = ("pace", "stride")
 _SETTINGS = (
@@ -37,7 +37,7 @@ def register(verbs: options.Verbs) -> None:
     )
     options.add_variant(parser, "5")
     add("--seed", type=int, metavar="S", help="default: 0")
-    add("--recipe", choices=("pfmhr", "beyondmimic"), help="default: pfmhr")
+    add("--recipe", choices=tuple(_ADD_WEIGHTS), help="acrobatic is for clips with a jump (default: pfmhr)")
     add("--reward", choices=("terms", "add"), help="the recipe's hand-set terms, or ADD's learned one (default: terms)")
     add("--score", choices=_SCORES, help="what shapes the reward (default: pgs)")
     add("--inputs", type=int, choices=(154, 160), help="160 adds base position and velocity (default: 154)")

@@ -1,4 +1,4 @@
-"""Every setting of a training run, and the two named sets of them."""
+"""Every setting of a training run, and the named sets of them."""
 
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
@@ -255,4 +255,18 @@ PFMHR = Recipe(
     ),
     warm_start=True,
 )
-RECIPES = {"pfmhr": PFMHR, "beyondmimic": BEYONDMIMIC}
+ACROBATIC = replace(
+    PFMHR,
+    task=replace(
+        PFMHR.task,
+        episode_seconds=2.0,
+        tracking=PFMHR.task.tracking | {"body_position": (3.0, 0.16)},
+        penalties=PFMHR.task.penalties | {"flight": 10.0},
+        # A policy that lands the spin kick every time comes up to the default recipe's bounds at take-off.
+        give_up={"anchor_height": 0.2, "anchor_orientation": 0.9, "capture_point": 0.8, "lag": 0.33},
+        uniform_starts=0.15,
+        failure_lookback=1.4,
+    ),
+    ppo=replace(PFMHR.ppo, initial_std=1.1, gamma=0.96, kl=0.08, clip=0.4, learning_rate=1e-3, settle_seconds=3.0),
+)
+RECIPES = {"pfmhr": PFMHR, "acrobatic": ACROBATIC, "beyondmimic": BEYONDMIMIC}

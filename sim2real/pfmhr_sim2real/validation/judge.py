@@ -11,7 +11,6 @@ from pfmhr.robot.poses import bodies_of
 from pfmhr.rotations import Array
 
 _TRACKED, _FEET = g1.body_ids(g1.TRACKED_BODIES), g1.body_ids(g1.FEET)
-_CLIMBING_FRAMES = 25
 
 
 class Failure(NamedTuple):
@@ -41,23 +40,12 @@ def rotation_error(reference: Reference, anchor: str, poses: Array) -> Array:
     return np.arccos(np.clip(((aligned * rot[:, _TRACKED]).sum(axis=(-1, -2)) - 1) / 2, -1, 1)).mean(axis=1)
 
 
-def _level(reference: Reference) -> Array:
-    """Per frame, the height of the box that both feet have been over for a while, or minus infinity.
-
-    A low box is within the limits on height and drift, so a robot could otherwise pass by standing beside it.
-    """
-    ground = reference.scene.ground(reference.bodies.pos[:, _FEET]).min(axis=1)
-    recent = np.lib.stride_tricks.sliding_window_view(np.pad(ground, (_CLIMBING_FRAMES, 0)), _CLIMBING_FRAMES + 1)
-    level = recent.min(axis=1)
-    return np.where(level > 0, level, -np.inf)
-
-
 class Judge:
     def __init__(self, reference: Reference, anchor: str) -> None:
         self._reference = reference
         self._anchor = g1.BODY_NAMES.index(anchor)
         self._allowed_drift = trial_rule.allowed_drift(reference.bodies.pos[:, self._anchor])
-        self._level = _level(reference)
+        self._level = trial_rule.box_level(reference)
 
     def __call__(self, first_frame: int, poses: Array) -> Judgement:
         """Judge consecutive poses (position, quaternion, joints) in the reference's own world frame."""

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pfmhr import CONTROL_HZ
+from pfmhr import CONTROL_HZ, trial_rule
 from pfmhr.motion.clip import Reference
 from pfmhr.motion.scene import CONTACT_BODIES
 from pfmhr.robot import g1
@@ -30,6 +30,7 @@ class Frames:
     root_velocity: Tensor
     forbidden: Tensor
     """Which of `CONTACT_BODIES` should touch nothing."""
+    box_level: Tensor
 
     def __getitem__(self, rows: Tensor) -> "Frames":
         return Frames(*(getattr(self, field.name).index_select(0, rows) for field in fields(self)))
@@ -73,6 +74,7 @@ class Library:
             table(lambda r: r.bodies.rot[:, _TRACKED]),
             table(lambda r: np.hstack([r.root_lin_vel, r.root_ang_vel])),
             table(lambda r: np.tile(np.isin(CONTACT_BODIES, r.scene.forbidden), (len(r), 1))),
+            table(trial_rule.box_level),
         )
         self.root_quat = table(lambda r: r.root_quat)
         self.sunk = table(lambda r: np.maximum(-r.clearance(), 0))

@@ -14,6 +14,7 @@ from pfmhr_training.task.state import ANCHOR, EXTREMITIES, FEET, RobotBatch
 _PENDULUM_SECONDS = 0.27
 """The square root of the centre of mass's height over gravity."""
 _DRIFT_SECONDS = 1.0
+_REJOIN_SECONDS = 0.25
 _SOFT_RANGE = 0.9
 _MIDDLE = torch.tensor((g1.LOWER + g1.UPPER) / 2, dtype=torch.float32)
 _SOFT_HALF_RANGE = torch.tensor(_SOFT_RANGE * (g1.UPPER - g1.LOWER) / 2, dtype=torch.float32)
@@ -117,6 +118,18 @@ def _beyond_soft_limits(step: Step) -> Tensor:
     return ((position - _MIDDLE.to(position)).abs() - _SOFT_HALF_RANGE.to(position)).clamp(min=0).sum(1)
 
 
+def _flight(step: Step) -> Tensor:
+    """The speed and spin that the trunk lacks to rejoin the reference, and the feet's distances from theirs.
+
+    It still has a slope in a missed jump, where every tracking term has fallen to nothing.
+    """
+    speed = step.velocity_offsets[:, [0, ANCHOR]].mean(1)
+    speed[:, 2] += step.anchor_offset[:, 2] / _REJOIN_SECONDS
+    before, now, ref_before, ref = (s.body_rot[:, ANCHOR] for s in (step.before, step.robot, step.ref_before, step.ref))
+    spin = _spin(before, now) - _spin(ref_before, ref) + _spin(ref, now) * (CONTROL_DT / _REJOIN_SECONDS)
+    return (speed.norm(dim=1) + 0.2 * spin.norm(dim=1) + step.body_offsets[:, FEET].norm(dim=2).sum(1)).clamp(max=4.0)
+
+
 PENALTIES: dict[str, Callable[[Step], Tensor]] = {
     "action_rate": lambda s: s.action_change.square().sum(1),
     "joint_limits": _beyond_soft_limits,
@@ -125,14 +138,19 @@ PENALTIES: dict[str, Callable[[Step], Tensor]] = {
     "pace": lambda s: s.velocity_offsets[:, ANCHOR, :2].norm(dim=1).clamp(max=0.7),
     # So is shuffling. This pays at once for a step that is taken when the clip takes it.
     "stride": lambda s: s.velocity_offsets[:, FEET].norm(dim=2).clamp(max=2.0).sum(1),
+    "flight": _flight,
 }
 
 
 def lost(step: Step, give_up: dict[str, float], wrists: bool) -> Tensor:
-    """The anchor, an ankle or a wrist is far from its height, the anchor from its tilt, or an error past its bound."""
+    """The anchor, an ankle or a wrist is far from its height, the anchor from its tilt, or an error past its bound.
+
+    A foot that has missed its box counts too.
+    """
     heights = step.body_offsets[:, [ANCHOR, *(EXTREMITIES if wrists else FEET)], 2].abs().amax(1)
     tilt = (step.robot.body_rot[:, ANCHOR, 2, 2] - step.ref.body_rot[:, ANCHOR, 2, 2]).abs()
     failed = (heights > trial_rule.MAX_HEIGHT_ERROR) | (tilt > trial_rule.MAX_TILT_ERROR)
+    failed |= step.robot.body_pos[:, FEET, 2].amin(1) < step.ref.box_level
     for name, bound in give_up.items():
         failed |= TRACKING_ERRORS[name](step) > bound**2
     return failed
