@@ -10,7 +10,8 @@ MAX_HEIGHT_ERROR = 0.25
 DRIFT_PER_METRE = 0.25
 MAX_TILT_ERROR = 0.8
 """Of the vertical component of gravity in the anchor's frame, against the reference's."""
-_CLIMBING_FRAMES = 25
+_CLIMBING_FRAMES = 15
+_FEET = g1.body_ids(g1.FEET)
 
 
 def allowed_drift(ref_anchor_pos: Array) -> Array:
@@ -20,13 +21,12 @@ def allowed_drift(ref_anchor_pos: Array) -> Array:
 
 
 def box_level(reference: Reference) -> Array:
-    """Per frame, the height of the box that both feet have been over for a while, or minus infinity.
+    """Per frame and foot, the height of the box that it has been over for a while, or minus infinity.
 
-    Neither foot may be lower. A low box is within the other limits, so a robot could otherwise stay beside it.
+    The robot's foot may not be lower. A low box is within the other limits, so a robot could otherwise stay beside it.
     """
     if not reference.scene.boxes:
-        return np.full(len(reference), -np.inf)
-    ground = reference.scene.ground(reference.bodies.pos[:, g1.body_ids(g1.FEET)]).min(axis=1)
-    recent = np.lib.stride_tricks.sliding_window_view(np.pad(ground, (_CLIMBING_FRAMES, 0)), _CLIMBING_FRAMES + 1)
-    level = recent.min(axis=1)
+        return np.full((len(reference), 2), -np.inf)
+    ground = np.pad(reference.scene.ground(reference.bodies.pos[:, _FEET]), ((_CLIMBING_FRAMES, 0), (0, 0)))
+    level = np.lib.stride_tricks.sliding_window_view(ground, _CLIMBING_FRAMES + 1, axis=0).min(axis=2)
     return np.where(level > 0, level, -np.inf)

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 _SCORES = ("pgs", "recon", "distance", "gaussian", "direction")
 _ADD_WEIGHTS = {"pfmhr": 6.0, "acrobatic": 8.0, "beyondmimic": 4.0}
 """Each makes the learned reward about as large as the terms that it replaces, beside the same penalties."""
-_TRACKING_PENALTIES = ("pace", "stride")
+_TRACKING_PENALTIES = ("pace", "stride", "flight")
 _SETTINGS = (
     *("motion", "fps", "start", "end", "no_lead", "mirror", "backend", "variant", "seed"),
-    *("recipe", "reward", "inputs", "no_pgs", "score", "prior", "init", "from_scratch", "set"),
+    *("recipe", "reward", "inputs", "look_ahead", "no_pgs", "score", "prior", "init", "from_scratch", "set"),
 )
 
 
@@ -37,7 +37,9 @@ def register(verbs: options.Verbs) -> None:
     )
     options.add_variant(parser, "5")
     add("--seed", type=int, metavar="S", help="default: 0")
-    add("--recipe", choices=tuple(_ADD_WEIGHTS), help="acrobatic is for clips with a jump (default: pfmhr)")
+    add(
+        "--recipe", choices=tuple(_ADD_WEIGHTS), help="default: acrobatic for one clip with a jump or boxes, else pfmhr"
+    )
     add("--reward", choices=("terms", "add"), help="the recipe's hand-set terms, or ADD's learned one (default: terms)")
     add("--score", choices=_SCORES, help="what shapes the reward (default: pgs)")
     add("--inputs", type=int, choices=(154, 160), help="160 adds base position and velocity (default: 154)")
@@ -45,6 +47,7 @@ def register(verbs: options.Verbs) -> None:
     for name, meaning in (
         ("--no-lead", "do not add steps from standing into the clip and back"),
         ("--mirror", "also train on each clip's mirror image"),
+        ("--look-ahead", "a general policy also observes the next 0.5 s; only pfmhr can run it"),
         ("--no-pgs", "do not shape the reward with PGS"),
         ("--from-scratch", "start from random weights instead of the bundled tracker"),
     ):
@@ -84,15 +87,25 @@ def configure(args: argparse.Namespace) -> "RunConfig":
     learned = args.reward == "add"
     shorthands = {
         f"task.inputs={args.inputs}": args.inputs,
+        "task.look_ahead=true": args.look_ahead,
+        "task.look_ahead_input=true": args.look_ahead,
         f"task.pgs.score={args.score}": args.score,
         "task.pgs=null": args.no_pgs,
         "task.tracking={}": learned,
         f'task.add={{"weight": {_ADD_WEIGHTS[args.recipe or "pfmhr"]}}}': learned,
-        **{f"task.penalties.{name}=0": learned and args.recipe != "beyondmimic" for name in _TRACKING_PENALTIES},
+        **{
+            f"task.penalties.{name}=0": learned and name in config.recipe.task.penalties for name in _TRACKING_PENALTIES
+        },
         "warm_start=false": args.from_scratch,
         "ppo.two_sided=false": args.init and not is_two_sided(args.init),
     }
     return with_overrides(config, [*(setting for setting, given in shorthands.items() if given), *(args.set or [])])
+
+
+def _describes(args: argparse.Namespace, config: "RunConfig") -> bool:
+    """The clip's file, which chose the recipe, may be gone."""
+    recipes = [args.recipe] if args.recipe else ["pfmhr", "acrobatic"]
+    return any(configure(argparse.Namespace(**vars(args) | {"recipe": name})) == config for name in recipes)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -102,14 +115,18 @@ def run(args: argparse.Namespace) -> int:
     from pfmhr.policy.load import load_policy
     from pfmhr_sim2real.validation.case import make_case
     from pfmhr_sim2real.validation.screen import screen
+    from pfmhr_training.clips import is_acrobatic
     from pfmhr_training.ranks import join_ranks
     from pfmhr_training.run_folder import RunFolder
     from pfmhr_training.trainer import Schedule, train
 
     folder = RunFolder(args.out)
+    if args.motion and not args.recipe and not args.resume and is_acrobatic(configure(args)):
+        args.recipe = "acrobatic"
+        print("The clip has a jump or boxes, so this is --recipe acrobatic.", file=sys.stderr)
     with join_ranks() as ranks:
         restated = args.resume and any(getattr(args, name) is not None for name in _SETTINGS)
-        if restated and not (args.motion and configure(args) == ranks.from_leader(folder.open)[0]):
+        if restated and not (args.motion and _describes(args, ranks.from_leader(folder.open)[0])):
             raise InputError(f"These are not the settings of {args.out}. Give only --out, --resume and --minutes.")
         config = None if args.resume else configure(args)
         try:

@@ -44,7 +44,8 @@ class ClipAct:
 
     def __init__(self, program: Program) -> None:
         self.program, self.tracker, self.frame, self.trouble = program, Tracker(program.policy), 0, ""
-        self._clip, self._last = program.reference.prepared(), len(program.reference) - 1
+        self._clip, self._last = program.reference, len(program.reference) - 1
+        self._clip.prepared(looking_ahead=bool(program.policy.spec.frames_ahead))
         self._standable = standable(self._clip, BLEND_STEPS)
         self._first = self._next = self._resume = 0
 
@@ -74,24 +75,25 @@ class LiveAct:
 
     def __init__(self, program: Program, feed: Feed) -> None:
         self.program, self.tracker, self.frame, self.trouble = program, Tracker(program.policy), 0, ""
-        self._feed, self._waited = feed, 0
+        self._feed, self._ahead, self._waited = feed, program.policy.spec.frames_ahead, 0
 
     def opening_pose(self, time: float) -> Array:
-        if not (moment := self._feed.at(time)):
-            raise Refused("no live reference covers the present time")
+        if not (moment := self._feed.at(time, self._ahead)):
+            more = f" and the {self._ahead / CONTROL_HZ:g} s that this policy looks ahead" * bool(self._ahead)
+            raise Refused(f"no live reference covers the present time{more}")
         if not moment.standable:
             raise Refused("the live reference must be standing still when it is started")
         self._moment = moment
         return g1.STANDING_POSE
 
     def begin(self, state: RobotState) -> None:
-        window, frame, _ = self._moment = self._feed.at(state.time) or self._moment
+        window, frame, _ = self._moment = self._feed.at(state.time, self._ahead) or self._moment
         self.tracker.begin(window, state, frame)
         self._offset = Glide(g1.STANDING_POSE - window.joint_pos[frame], np.zeros(g1.NUM_JOINTS), ARM_SPEED, 0.5)
         self.frame, self.trouble, self._waited = -1, "", 0
 
     def over(self, time: float, leaving: bool) -> bool:
-        if not (moment := self._feed.at(time)):
+        if not (moment := self._feed.at(time, self._ahead)):
             self.trouble = "the live reference is stale"
         elif part := jump(self._moment, moment):
             self.trouble = f"the live reference jumps at {part}"

@@ -55,7 +55,7 @@ class Window(NamedTuple):
                 raise InputError(f"{g1.JOINT_NAMES[beyond.any(axis=0).argmax()]} is {what}")
         if not (np.abs(frames.root_pos[:, 2] - 0.7) < 0.6).all():
             raise InputError("the pelvis is not 0.1 to 1.3 m above the floor")
-        return cls(start, frames.prepared(), standable(frames, 0))
+        return cls(start, frames.prepared(looking_ahead=True), standable(frames, 0))
 
 
 class Feed:
@@ -70,8 +70,9 @@ class Feed:
     def clear(self) -> None:
         self._windows.clear()
 
-    def at(self, time: float) -> Moment | None:
+    def at(self, time: float, ahead: int = 0) -> Moment | None:
+        """From the latest window that has this time, and `ahead` frames more."""
         for start, frames, can_stand in self._windows:
-            if 0 <= (frame := round((time - start) * CONTROL_HZ)) < len(frames):
+            if 0 <= (frame := round((time - start) * CONTROL_HZ)) < len(frames) - ahead:
                 return Moment(frames, frame, bool(can_stand[frame]))
         return None

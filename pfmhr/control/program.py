@@ -11,7 +11,14 @@ from pfmhr.motion.clip import Reference
 from pfmhr.policy.load import STANDING_POLICY, Policy, load_policy
 from pfmhr.rotations import Array
 
-_CONTROL_CODE = ("control/*.py", "policy/*.py", "robot/*.py", "motion/standing.py", "rotations.py")
+_CONTROL_CODE = (
+    "control/*.py",
+    "policy/*.py",
+    "robot/*.py",
+    "motion/look_ahead.py",
+    "motion/standing.py",
+    "rotations.py",
+)
 
 
 @cache

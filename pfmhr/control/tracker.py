@@ -55,6 +55,7 @@ class Tracker:
         """Go on with another stretch of the same motion, aligned as before."""
         self._ref_pos, self._ref_rot = (part[:, self._anchor_id] for part in reference.bodies)
         self._ref_command = reference.command
+        self._ref_ahead = reference.look_ahead if self.spec.frames_ahead else None
 
     def step(self, frame: int, state: RobotState, joints: Array | None = None) -> Array:
         """Joint targets, in SDK order, that follow the reference's `frame`, or its anchor with other `joints`."""
@@ -62,6 +63,8 @@ class Tracker:
         self._sense(state)
         seen.ref_command = self._ref_command[frame] if joints is None else joints
         seen.ref_anchor_rot = self._turn.dot(self._ref_rot[frame])
+        if self._ref_ahead is not None:
+            seen.ref_look_ahead = self._ref_ahead[frame]
         if self.estimator:
             seen.ref_anchor_pos = self._turn.dot(self._ref_pos[frame]) + self._shift
         terms = np.concatenate([term(seen) for term in self._terms])[self._input_order]

@@ -8,6 +8,7 @@ import numpy as np
 
 from pfmhr import CONTROL_DT, CONTROL_HZ, rotations
 from pfmhr.errors import InputError
+from pfmhr.motion.look_ahead import look_ahead
 from pfmhr.motion.scene import FLAT, Scene
 from pfmhr.robot import g1
 from pfmhr.robot.kinematics import BodyPoses, body_poses
@@ -48,9 +49,9 @@ class Reference:
     def from_poses(cls, root_pos: Array, root_quat: Array, joint_pos: Array, *, scene: Scene = FLAT) -> "Reference":
         return cls(root_pos, root_quat, joint_pos, linear_velocity(joint_pos), scene)
 
-    def prepared(self) -> "Reference":
+    def prepared(self, looking_ahead: bool = False) -> "Reference":
         """Compute now what a control step reads, so that the first step is not late."""
-        _ = self.bodies, self.command
+        _ = self.bodies, self.command, looking_ahead and self.look_ahead
         return self
 
     def mirrored(self) -> "Reference":
@@ -88,6 +89,10 @@ class Reference:
     @cached_property
     def root_ang_vel(self) -> Array:
         return angular_velocity(self.root_quat)
+
+    @cached_property
+    def look_ahead(self) -> Array:
+        return look_ahead(self)
 
     @cached_property
     def sha256(self) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pfmhr import CONTROL_HZ
 from pfmhr.errors import InputError
+from pfmhr.motion import look_ahead
 from pfmhr.policy.observations import TERMS
 from pfmhr.policy.stacking import Stacking
 from pfmhr.robot import g1
@@ -54,6 +55,11 @@ class PolicySpec:
     @property
     def needs_estimator(self) -> bool:
         return any(TERMS[name].needs_estimator for name in self.observation_names)
+
+    @property
+    def frames_ahead(self) -> int:
+        """How much of the reference's future it observes."""
+        return look_ahead.HORIZONS[-1] * (look_ahead.TERM in self.observation_names)
 
     @property
     def observation_size(self) -> int:

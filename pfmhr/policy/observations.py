@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from pfmhr.motion import look_ahead
 from pfmhr.robot.g1 import NUM_JOINTS
 
 
@@ -17,6 +18,7 @@ class Observed:
 
     ref_command: Any = None
     """The reference's joint positions, then its joint velocities."""
+    ref_look_ahead: Any = None
     ref_anchor_pos: Any = None
     ref_anchor_rot: Any = None
     anchor_pos: Any = None
@@ -56,4 +58,5 @@ TERMS = {
     "joint_pos": Term(NUM_JOINTS, lambda s: s.joint_pos - s.default_joint_pos, per_joint=True),
     "joint_vel": Term(NUM_JOINTS, lambda s: s.joint_vel, per_joint=True),
     "actions": Term(NUM_JOINTS, lambda s: s.last_action, per_joint=True),
+    look_ahead.TERM: Term(look_ahead.SIZE, lambda s: s.ref_look_ahead),
 }

@@ -5,13 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from helpers import csv_rows, cut, write_csv
+from helpers import TERMS_154, csv_rows, cut, write_csv
+from pfmhr.control.acts import LiveAct
 from pfmhr.control.controller import Controller
-from pfmhr.control.live import Window
+from pfmhr.control.live import Feed, Window
 from pfmhr.control.playlist import load_playlist
 from pfmhr.control.program import load_program
-from pfmhr.control.signals import Mode, Request
+from pfmhr.control.signals import Mode, Refused, Request
 from pfmhr.errors import InputError
+from pfmhr.motion import look_ahead
 from pfmhr.policy.load import DEMO_POLICY
 from pfmhr.robot import g1
 from pfmhr_cli.main import main
@@ -136,6 +138,21 @@ def test_it_is_not_started_when_old_absent_or_in_mid_stride(live, demo):
         and "standing still" in live.controller.remarks[0]
         and "present time" in live.controller.remarks[1]
     )
+
+
+def test_a_policy_that_looks_ahead_runs_only_on_windows_that_reach_as_far(live, program, toy_policy, demo):
+    terms = f"{TERMS_154},{look_ahead.TERM}"
+    policy = toy_policy(inputs=154 + look_ahead.SIZE, observation_names=terms)
+    act, now = LiveAct(replace(program, policy=policy, live=True), feed := Feed()), live.rig.state.time
+    feed.add(Window.checked(now, cut(demo, 20, 45)))
+    with pytest.raises(Refused, match=r"0\.5 s that this policy looks ahead"):
+        act.opening_pose(now)
+    feed.add(Window.checked(now - 0.02, cut(demo, 19, 46)))
+    act.opening_pose(now)
+    act.begin(live.rig.state)
+    act.step(live.rig.state)
+    assert act.tracker.observed.ref_look_ahead == pytest.approx(demo.look_ahead[20])
+    assert act.over(now + 0.02, leaving=False) and "stale" in act.trouble
 
 
 def test_a_window_beyond_the_limits_is_refused(demo):

@@ -7,6 +7,8 @@ import pytest
 import safetensors.torch
 import torch
 
+from helpers import state_on
+from pfmhr.control.tracker import Tracker
 from pfmhr.errors import InputError
 from pfmhr.motion.load import load_clip
 from pfmhr.motion.scene import FLAT
@@ -61,6 +63,19 @@ def test_the_graph_recalls_every_frames_look_ahead_from_the_command_and_none_for
     assert actions == pytest.approx(learner.act(observed).detach().numpy(), abs=1e-3)
     observed[:, 154:] = 0
     assert np.abs(actions - learner.act(observed).detach().numpy()).max() > 0.3
+
+
+@pytest.mark.parametrize("inputs", [154, 160])
+def test_the_controller_gives_a_general_policy_the_look_ahead_that_training_did(make_env, demo, tmp_path, inputs):
+    learner = looking_ahead(make_env([demo, demo], inputs=inputs, look_ahead_input=True))
+    (tmp_path / "policy.onnx").write_bytes(export_policy(learner, None, {}))
+    tracker = Tracker(load_policy(tmp_path / "policy.onnx"))
+    for row, frame in zip(learner.observed, (learner.env.task.frame % len(demo)).tolist(), strict=True):
+        tracker.begin(demo, state := state_on(demo, frame, heading=1.0), frame)
+        tracker.step(frame, state)
+        seen = torch.tensor(tracker._network.observation)
+        assert seen[inputs:].numpy() == pytest.approx(row[inputs:].numpy(), abs=1e-5) and seen[inputs] == 1
+        assert tracker.observed.last_action == pytest.approx(learner.act(seen[None])[0].detach().numpy(), abs=1e-3)
 
 
 def test_weights_fit_networks_with_and_without_look_ahead(make_env, demo, tmp_path):

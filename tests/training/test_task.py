@@ -5,6 +5,7 @@ import torch
 from helpers import cut, state_on
 from pfmhr import rotations
 from pfmhr.control.tracker import Tracker
+from pfmhr.motion.load import load_clip
 from pfmhr.motion.standing import standing
 from pfmhr.robot import g1
 from pfmhr_training.recipe import BEYONDMIMIC, PFMHR
@@ -155,3 +156,23 @@ def test_a_robot_that_stalls_under_a_walking_reference_fails_and_one_that_is_a_l
 def test_stride_is_the_feets_loss_of_speed(step):
     step.robot.body_pos[:, FEET[0], 0] -= torch.tensor([0.0, 0.5, 9.0]) / 50
     assert rewards.PENALTIES["stride"](step).tolist() == pytest.approx([0, 0.5, 2], abs=1e-3)
+
+
+def test_a_missed_jump_costs_more_the_lower_it_is_where_the_tracking_terms_are_flat(step):
+    for robot in (step.before, step.robot):
+        robot.body_pos[..., 2] -= torch.tensor([0.0, 0.4, 0.5])[:, None]
+    missed = rewards.Step(step.before, step.robot, step.ref_before, step.ref, step.action_change, torch.zeros(3, 3))
+    assert rewards.PENALTIES["flight"](missed).tolist() == pytest.approx([0, 2.4, 3.0], abs=1e-3)
+    assert torch.exp(-rewards.TRACKING_ERRORS["foot_position"](missed) / 0.11**2)[1] < 1e-5
+
+
+def test_an_episode_ends_once_its_first_foot_has_missed_the_box():
+    frames = Library([clip := load_clip("pfmhr:step_up").reference()], "cpu").frames
+    rows, start = torch.arange(len(clip)), on(frames[torch.zeros(len(clip), dtype=torch.long)])
+
+    def lost(robot):
+        return rewards.lost(rewards.Step(robot, robot, frames[rows], frames[rows], None, None), {}, wrists=False)
+
+    assert not lost(on(frames[rows])).any()
+    first = lost(start).nonzero().min()
+    assert (frames.body_pos[first, FEET, 2] > 0.12).tolist() == [True, False]

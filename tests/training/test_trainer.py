@@ -17,10 +17,10 @@ from pfmhr.errors import InputError
 from pfmhr.policy.load import load_policy
 from pfmhr_cli.main import main
 from pfmhr_training.checkpoint import load_checkpoint, lock
-from pfmhr_training.clips import prepare_references
+from pfmhr_training.clips import is_acrobatic, prepare_references
 from pfmhr_training.config import RunConfig, with_overrides
 from pfmhr_training.ranks import Ranks
-from pfmhr_training.recipe import PFMHR
+from pfmhr_training.recipe import ACROBATIC, PFMHR
 from pfmhr_training.run_folder import RunFolder
 from pfmhr_training.trainer import Schedule, train
 
@@ -86,6 +86,26 @@ def test_a_clip_that_teleports_is_refused_with_the_time_and_trains_once_that_is_
     assert len(prepare_references(replace(config, start=0.2))) == 1
 
 
+@pytest.mark.parametrize(
+    ("clips", "acrobatic"),
+    [
+        (["mimickit/g1_spinkick.pkl"], True),
+        (["mimickit/g1_run.pkl"], False),
+        (["mimickit/g1_spinkick.pkl", "mimickit/g1_walk.pkl"], False),
+    ],
+)
+def test_one_clip_with_a_jump_is_acrobatic(data, clips, acrobatic):
+    assert is_acrobatic(RunConfig(tuple(str(data / "motions" / clip) for clip in clips), PFMHR)) == acrobatic
+
+
+def test_a_clip_with_a_box_gets_the_acrobatic_recipe_and_the_same_command_resumes_it(tmp_path, capsys):
+    command = ["train", "--motion", "pfmhr:step_up", "--no-lead", "--minutes", "0.001", "--out", str(tmp_path / "run")]
+    assert main([*command, *TINY_OPTIONS]) == 1 and "--recipe acrobatic" in capsys.readouterr().err
+    assert RunFolder(tmp_path / "run").open()[0].recipe.task == ACROBATIC.task
+    assert main([*command, *TINY_OPTIONS, "--resume", "--recipe", "pfmhr"]) == 2
+    assert main([*command, *TINY_OPTIONS, "--resume"]) == 1
+
+
 def test_a_run_of_the_first_release_resumes(tmp_path, clip):
     """Its files lack the settings, scenes and curve that came later, and its networks have no look-ahead."""
     first = ["task.look_ahead=false", "ppo.two_sided=false"]
@@ -95,7 +115,7 @@ def test_a_run_of_the_first_release_resumes(tmp_path, clip):
     stored, state = json.loads(folder.config.read_text()), load_checkpoint(folder.checkpoint)
     task, ppo = stored["recipe"]["task"], stored["recipe"]["ppo"]
     del task["look_ahead"], task["look_ahead_share"], task["add"], task["failure_cost"], state["progress"]["curve"]
-    del ppo["advantage_knee"], ppo["settle_seconds"], ppo["two_sided"]
+    del task["look_ahead_input"], ppo["advantage_knee"], ppo["settle_seconds"], ppo["two_sided"]
     task["pgs"] = {name: task["pgs"][name] for name in ("alpha", "p_good", "p_bad")}
     folder.config.write_text(json.dumps(stored))
     torch.save(state, folder.checkpoint)

@@ -14,6 +14,8 @@ from pfmhr_training.config import RunConfig
 MIN_SECONDS = 0.2
 MAX_SPEED = 15.0
 """Of the pelvis, in m/s. It is past any sprint."""
+JUMP_HEIGHT = 0.2
+"""Of the robot's lowest point, in m. A run stays under it."""
 
 
 def _check_speed(reference: Reference, start: float) -> None:
@@ -34,6 +36,14 @@ def _prepare(path: Path, config: RunConfig) -> Reference:
         return with_leads(reference) if config.leads else reference
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def is_acrobatic(config: RunConfig) -> bool:
+    """Whether the run has one clip, and that has boxes or a jump."""
+    if len(paths := find_clips(config.motions)) != 1:
+        return False
+    reference = _prepare(paths[0], config)
+    return bool(reference.scene.boxes) or bool(reference.clearance().max() > JUMP_HEIGHT)
 
 
 def prepare_references(config: RunConfig) -> list[Reference]:

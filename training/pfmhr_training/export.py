@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from tensordict import TensorDict
 from torch import Tensor, nn
 
 from pfmhr import CONTROL_HZ
+from pfmhr.motion import look_ahead
 from pfmhr.motion.clip import Reference
 from pfmhr.motion.npz_clip import motion_tables
 from pfmhr.motion.scene import FLAT
@@ -46,6 +48,10 @@ class _Graph:
         return self.nodes[-1].output[0]
 
 
+def _exported_spec(task: TrackingTask) -> PolicySpec:
+    return replace(task.spec, observation_names=task.spec.observation_names + (look_ahead.TERM,) * task.observes_ahead)
+
+
 def _affine(function: Callable[[Tensor], Tensor], size: int, device: str) -> tuple[Tensor, Tensor]:
     """The matrix and offset of an affine function, read off its answers."""
     answers = function(torch.eye(size + 1, size, device=device, dtype=torch.float64))
@@ -65,7 +71,7 @@ def _add_recall(graph: _Graph, task: TrackingTask) -> str:
 def _add_first_layer(graph: _Graph, learner: Learner) -> str:
     """With the normaliser and the residual's differences folded in. A two-sided actor gives a row for each side."""
     actor, residual, task = learner.averaged_actor, learner.residual, learner.env.task
-    size, first = task.spec.observation_size, actor.mlp[0]
+    size, first = _exported_spec(task).observation_size, actor.mlp[0]
 
     def first_layer(obs: Tensor) -> Tensor:
         inputs = TensorDict({"actor": residual.features(obs) if residual else obs}, [len(obs)])
@@ -80,7 +86,7 @@ def _add_first_layer(graph: _Graph, learner: Learner) -> str:
 
 def _add_actor(graph: _Graph, learner: Learner) -> None:
     actor, residual, task = learner.averaged_actor, learner.residual, learner.env.task
-    size, value = task.spec.observation_size, _add_first_layer(graph, learner)
+    size, value = _exported_spec(task).observation_size, _add_first_layer(graph, learner)
     _, *layers, last = actor.mlp
     for layer in layers:
         if isinstance(layer, nn.Linear):
@@ -126,7 +132,7 @@ def _metadata(spec: PolicySpec) -> dict[str, str]:
 def _check(content: bytes, learner: Learner) -> None:
     """onnxruntime must give torch's actions on what the policy is observing now."""
     session, observed, task = open_session(content), learner.observed[:32].clone(), learner.env.task
-    size = task.spec.observation_size
+    size = _exported_spec(task).observation_size
     observed[:, size:] *= task.recalls
     expected = learner.act(observed).clamp(-MAX_ACTION, MAX_ACTION).cpu().numpy()
     feeds = ({"obs": row[None, :size], "time_step": np.zeros((1, 1), np.float32)} for row in observed.cpu().numpy())
@@ -138,7 +144,7 @@ def _check(content: bytes, learner: Learner) -> None:
 @torch.no_grad()
 def export_policy(learner: Learner, reference: Reference | None, extra_metadata: dict[str, str]) -> bytes:
     """The ONNX file, with `reference` embedded if there is one. Normaliser and residual are in the graph."""
-    spec, graph = learner.env.task.spec, _Graph()
+    spec, graph = _exported_spec(learner.env.task), _Graph()
     _add_actor(graph, learner)
     shapes: dict[str, tuple[int, ...]] = {"actions": (g1.NUM_JOINTS,)}
     if reference is not None:

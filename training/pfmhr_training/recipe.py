@@ -126,6 +126,8 @@ class TaskSettings:
     privileged: tuple[str, ...] = ("bodies",)
     look_ahead: bool = False
     """Both networks also see what the clip is about to do. Only a policy for one clip can carry that."""
+    look_ahead_input: bool = False
+    """The policy observes it instead, for any clip. Only pfmhr's controller can give it that."""
     look_ahead_share: Share = 0.0
     """Where the policy cannot, this share of environments see it anyway, so that the weights suit runs that can."""
     uniform_starts: Share = 0.1

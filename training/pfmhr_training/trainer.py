@@ -152,10 +152,8 @@ class Trainer:
         for name, value in figures.items():
             log.add_scalar(name, value, progress.samples)
         upright = self.learner.seconds_between_falls
-        bar.set_postfix_str(
-            f"{progress.samples / 1e6:.1f}M samples, {upright:.1f} s between falls, validation {self._validated}",
-            False,
-        )
+        falls = "" if upright is None else f"{upright:.1f} s between falls, "
+        bar.set_postfix_str(f"{progress.samples / 1e6:.1f}M samples, {falls}validation {self._validated}", False)
         bar.update(min(time.monotonic(), deadline) - self._started - bar.n)
         return not (out_of_time or progress.passed)
 

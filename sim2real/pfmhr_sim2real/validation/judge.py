@@ -58,7 +58,7 @@ class Judge:
 
         offset = pos[:, anchor] - ref_pos[:, anchor]
         tilt = np.abs(rot[:, anchor, 2, 2] - ref_rot[:, anchor, 2, 2])
-        below = self._level[frames] - pos[:, _FEET, 2].min(axis=1)
+        below = (self._level[frames] - pos[:, _FEET, 2]).max(axis=1)
         failures = [
             Failure(first_frame + int(broken[0]), kind, words.format(error[broken[0]]))
             for kind, error, limit, words in (

@@ -9,18 +9,25 @@ from pfmhr.rotations import Array
 class TorqueTally:
     def __init__(self, variant: int) -> None:
         self._effort, self._steps = g1.motors(variant).effort, 0
-        self._peak, self._square, self._saturated = np.zeros((3, g1.NUM_JOINTS))
+        self._peak, self._square, self._change, self._saturated = np.zeros((4, g1.NUM_JOINTS))
 
     def add(self, torque: Array, peak: Array) -> None:
         """One row per step: a sample of the torque, and the largest magnitude seen."""
         self._steps += len(torque)
         self._peak = np.maximum(self._peak, peak.max(axis=0))
         self._square += np.square(torque).sum(axis=0)
+        self._change += np.square(np.diff(torque, axis=0)).sum(axis=0)
         self._saturated += (peak >= 0.99 * self._effort).sum(axis=0)
 
     def by_joint(self) -> dict[str, dict[str, float]]:
-        columns = self._effort, self._peak, np.sqrt(self._square / self._steps), self._saturated / self._steps
+        columns = {
+            "limit_nm": self._effort,
+            "peak_nm": self._peak,
+            "rms_nm": np.sqrt(self._square / self._steps),
+            "rms_change_nm": np.sqrt(self._change / self._steps),
+            "share_at_limit": self._saturated / self._steps,
+        }
         return {
-            name: dict(zip(("limit_nm", "peak_nm", "rms_nm", "share_at_limit"), map(float, row), strict=True))
-            for name, *row in zip(g1.JOINT_NAMES, *columns, strict=True)
+            name: {key: float(column[joint]) for key, column in columns.items()}
+            for joint, name in enumerate(g1.JOINT_NAMES)
         }

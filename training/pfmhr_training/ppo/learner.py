@@ -103,15 +103,18 @@ class Learner:
         return self.residual.action(observed, output) if self.residual else output
 
     @property
-    def seconds_between_falls(self) -> float:
+    def seconds_between_falls(self) -> float | None:
+        """None at first, when the episodes are too young to have failed."""
+        if len(self._failures) < _RECENT_ITERATIONS:
+            return None
         return CONTROL_DT / max(statistics.fmean(self._failures), 1e-5)
 
     def _step_scale(self, failures: float) -> float:
         """A policy that seldom falls is held back by the noise in its own steps, so those are made smaller."""
         self._failures.append(failures)
-        if self.settings.settle_seconds is None or len(self._failures) < _RECENT_ITERATIONS:
+        if self.settings.settle_seconds is None or (upright := self.seconds_between_falls) is None:
             return 1.0
-        return min(max(self.settings.settle_seconds / self.seconds_between_falls, _SMALLEST_STEP), 1.0)
+        return min(max(self.settings.settle_seconds / upright, _SMALLEST_STEP), 1.0)
 
     def iterate(self) -> dict[str, float]:
         """Collect one batch, learn from it, and return figures for the logs."""

@@ -150,7 +150,7 @@ def lost(step: Step, give_up: dict[str, float], wrists: bool) -> Tensor:
     heights = step.body_offsets[:, [ANCHOR, *(EXTREMITIES if wrists else FEET)], 2].abs().amax(1)
     tilt = (step.robot.body_rot[:, ANCHOR, 2, 2] - step.ref.body_rot[:, ANCHOR, 2, 2]).abs()
     failed = (heights > trial_rule.MAX_HEIGHT_ERROR) | (tilt > trial_rule.MAX_TILT_ERROR)
-    failed |= step.robot.body_pos[:, FEET, 2].amin(1) < step.ref.box_level
+    failed |= (step.robot.body_pos[:, FEET, 2] < step.ref.box_level).any(1)
     for name, bound in give_up.items():
         failed |= TRACKING_ERRORS[name](step) > bound**2
     return failed

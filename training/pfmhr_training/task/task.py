@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pfmhr import CONTROL_DT, CONTROL_HZ
 from pfmhr.motion.clip import Reference
+from pfmhr.motion.look_ahead import SIZE as LOOK_AHEAD_SIZE
 from pfmhr.policy.observations import TERMS, Observed
 from pfmhr.prior.file import Prior
 from pfmhr.robot import g1
@@ -64,15 +65,17 @@ class TrackingTask:
             damping=self._tensor(spec.damping) * (1 + self._within([random.gains] * joints, envs)),
         )
         self._zero_pose = self._default + self._within([random.joint_offset] * joints, envs)
-        self.recalls = settings.look_ahead and len(references) == 1 and len(references[0]) <= look_ahead.MAX_FRAMES
+        self.observes_ahead = settings.look_ahead and settings.look_ahead_input
+        carried = len(references) == 1 and len(references[0]) <= look_ahead.MAX_FRAMES
+        self.recalls = settings.look_ahead and carried and not self.observes_ahead
         """Whether the exported policy carries its clip's look-ahead."""
-        self._sighted = torch.arange(envs, device=device) < envs * (1 if self.recalls else settings.look_ahead_share)
-        self.look_ahead = torch.zeros(1, look_ahead.SIZE * settings.look_ahead, device=device)
+        share = 1 if self.recalls or self.observes_ahead else settings.look_ahead_share
+        self._sighted = torch.arange(envs, device=device) < envs * share
+        self.look_ahead = torch.zeros(1, LOOK_AHEAD_SIZE * settings.look_ahead, device=device)
         """A row per frame, and then the zeros that environments without it see."""
         if settings.look_ahead and self._sighted.any():
-            self.look_ahead = torch.cat(
-                [*(self._tensor(look_ahead.look_ahead(r)) for r in references), self.look_ahead]
-            )
+            tables = (r.look_ahead if self.observes_ahead else look_ahead.table(r) for r in references)
+            self.look_ahead = torch.cat([*map(self._tensor, tables), self.look_ahead])
         self.frame, self._age = torch.zeros(2, envs, dtype=torch.long, device=device)
         self._delay, self._until_push = torch.zeros(2, envs, device=device)
         self._drift = torch.zeros(envs, 3, device=device)
