@@ -8,6 +8,7 @@ from pfmhr.errors import InputError
 from pfmhr.robot import description, g1
 from pfmhr_sim2real.sim.model import build_model
 from pfmhr_sim2real.sim.robot import Physique, SimulatedG1
+from pfmhr_sim2real.validation.torque import TorqueTally
 
 ELBOW, SHOULDER_YAW = g1.JOINT_NAMES.index("left_elbow_joint"), g1.JOINT_NAMES.index("left_shoulder_yaw_joint")
 
@@ -104,3 +105,12 @@ def test_a_model_of_something_else_is_refused(tmp_path, old, new, message):
     (tmp_path / "other.xml").write_text(description.mjcf(scene=False).replace(old, new))
     with pytest.raises(InputError, match=f"other.xml: .*{message}"):
         build_model(tmp_path / "other.xml")
+
+
+def test_the_tally_tells_a_restless_torque_from_a_steady_one():
+    torque, tally = np.full((1000, 29), 5.0), TorqueTally(g1.DEFAULT_VARIANT)
+    torque[::2, 0] *= -1
+    tally.add(torque, np.abs(torque))
+    restless, steady = list(tally.by_joint().values())[:2]
+    assert (restless["rms_nm"], steady["rms_nm"], steady["rms_change_nm"]) == (5, 5, 0)
+    assert restless["rms_change_nm"] == pytest.approx(10, abs=0.01)

@@ -18,7 +18,7 @@ from pfmhr_training.export import export_policy
 from pfmhr_training.ppo.learner import Learner
 from pfmhr_training.ppo.soap import Soap
 from pfmhr_training.ppo.warm_start import BUNDLED_TRACKER, load_weights, save_weights
-from pfmhr_training.recipe import BEYONDMIMIC, PFMHR
+from pfmhr_training.recipe import ACROBATIC, BEYONDMIMIC, PFMHR
 
 
 @pytest.mark.parametrize("inputs", [154, 160])
@@ -134,6 +134,16 @@ def test_weights_of_other_networks_are_refused(make_env):
 def test_steps_shrink_once_falls_are_rare(make_env, seconds_between_falls, scale):
     learner = Learner(make_env(), PFMHR.ppo)
     assert [learner._step_scale(0.02 / seconds_between_falls) for _ in range(20)][-2:] == [1, pytest.approx(scale)]
+
+
+@pytest.mark.parametrize(("iteration", "share", "gamma"), [(250, 1, 0.96), (500, 0.6, 0.968), (9000, 0.2, 0.976)])
+def test_coaching_eases_off(make_env, iteration, share, gamma):
+    def first_penalty(iteration):
+        learner = Learner(make_env(task=ACROBATIC.task), replace(ACROBATIC.ppo, steps=1))
+        learner.coach(iteration)
+        return learner.iterate()["task/flight"], learner.ppo.gamma
+
+    assert first_penalty(iteration) == pytest.approx((share * first_penalty(0)[0], gamma))
 
 
 def test_soap_fits_correlated_inputs_far_better_than_adam():

@@ -164,6 +164,8 @@ class PpoSettings:
     kl: Positive = 0.01
     settle_seconds: Positive | None = None
     """Once falls are further apart than this, steps shrink and the average lengthens with them, up to fourfold."""
+    coaching: Count | None = None
+    """From this iteration to thrice as many, the `flight` penalty falls to a fifth and the horizon grows by 2/3."""
     entropy: Size = 0.005
     learning_rate: Positive = 1e-3
     optimiser: Literal["adam", "soap"] = "adam"
@@ -269,6 +271,8 @@ ACROBATIC = replace(
         uniform_starts=0.15,
         failure_lookback=1.4,
     ),
-    ppo=replace(PFMHR.ppo, initial_std=1.1, gamma=0.96, kl=0.08, clip=0.4, learning_rate=1e-3, settle_seconds=3.0),
+    ppo=replace(
+        PFMHR.ppo, initial_std=1.1, gamma=0.96, kl=0.08, clip=0.4, learning_rate=1e-3, settle_seconds=3.0, coaching=250
+    ),
 )
 RECIPES = {"pfmhr": PFMHR, "acrobatic": ACROBATIC, "beyondmimic": BEYONDMIMIC}

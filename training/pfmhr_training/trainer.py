@@ -176,6 +176,7 @@ class Trainer:
                 stack.enter_context(bar)
             going = ranks.from_leader(self._first_look)
             while going:
+                self.learner.coach(progress.iteration)
                 figures = self.learner.iterate()
                 progress.iteration += 1
                 progress.samples += samples * ranks.count

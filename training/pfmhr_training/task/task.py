@@ -49,6 +49,7 @@ class TrackingTask:
         self.discriminator = Discriminator(settings.add, device) if settings.add else None
         self.totals: dict[str, Any] = {}
         """Sums over environments and steps, for the logs, which clear them."""
+        self.penalty_shares = dict.fromkeys(settings.penalties, 1.0)
 
         self._random = random = settings.randomisation
         self._default, self._scale = self._tensor(spec.default_joint_pos), self._tensor(spec.action_scale)
@@ -115,7 +116,10 @@ class TrackingTask:
         }
         if self.discriminator:
             tracking["add"] = self.discriminator.reward(step)
-        penalties = {name: -w * rewards.PENALTIES[name](step) for name, w in self.settings.penalties.items()}
+        penalties = {
+            name: -weight * self.penalty_shares[name] * rewards.PENALTIES[name](step)
+            for name, weight in self.settings.penalties.items()
+        }
         factor = torch.ones(self.envs, device=self.device)
         if self.shaping:
             factor = self.shaping(robot.joint_pos, self.frame)
