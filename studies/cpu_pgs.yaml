@@ -6,7 +6,7 @@ stop_at_success: true
 seeds: [0, 1, 2, 3, 4]
 clips:
   walk: --motion lafan1/walk1_subject2.csv --fps 30 --start 5 --end 15
-  spin_kick: --motion spinkick_csv/spinkick_motion.csv --fps 30
+  pirouette: --motion spinkick_csv/spinkick_motion.csv --fps 30
 methods:
   none: --no-pgs
   pgs: ""
