@@ -95,7 +95,7 @@ class LiveAct:
     def over(self, time: float, leaving: bool) -> bool:
         if not (moment := self._feed.at(time, self._ahead)):
             self.trouble = "the live reference is stale"
-        elif part := jump(self._moment, moment):
+        elif part := jump(self._moment, moment, self._ahead):
             self.trouble = f"the live reference jumps at {part}"
         else:
             self._moment, self._waited = moment, self._waited + leaving

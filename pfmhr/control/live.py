@@ -26,14 +26,15 @@ class Moment(NamedTuple):
     standable: bool
 
 
-def jump(before: Moment, after: Moment) -> str:
-    """What changes more in one step than it may."""
-    (one, i, _), (other, j, _) = before, after
-    excess = np.abs(other.joint_pos[j] - one.joint_pos[i]) - _MAX_SPEED * CONTROL_DT
+def jump(before: Moment, after: Moment, ahead: int) -> str:
+    """What changes more in one step than it may, up to `ahead` frames past `after`."""
+    poses = np.vstack([before.window.poses[before.frame], after.window.poses[after.frame : after.frame + ahead + 1]])
+    steps = poses[1:] - poses[:-1]
+    excess = np.abs(steps[:, 7:]).max(axis=0) - _MAX_SPEED * CONTROL_DT
     if excess.max() > 0:
         return g1.JOINT_NAMES[excess.argmax()]
-    turned = abs(one.root_quat[i].dot(other.root_quat[j])) < math.cos(_MAX_ROOT_TURN / 2)
-    return "the pelvis" if turned or math.dist(one.root_pos[i], other.root_pos[j]) > _MAX_ROOT_STEP else ""
+    turned = np.abs((poses[1:, 3:7] * poses[:-1, 3:7]).sum(axis=1)).min() < math.cos(_MAX_ROOT_TURN / 2)
+    return "the pelvis" if turned or np.linalg.norm(steps[:, :3], axis=1).max() > _MAX_ROOT_STEP else ""
 
 
 class Window(NamedTuple):

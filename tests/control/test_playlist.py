@@ -153,6 +153,15 @@ def test_a_policy_that_looks_ahead_runs_only_on_windows_that_reach_as_far(live, 
     act.step(live.rig.state)
     assert act.tracker.observed.ref_look_ahead == pytest.approx(demo.look_ahead[20])
     assert act.over(now + 0.02, leaving=False) and "stale" in act.trouble
+    window = cut(demo, 21, 60)
+    teleported = window.root_pos + np.outer(np.arange(len(window)) > 20, [1, 0, 0])
+    for frames, trouble in (
+        (window, ""),
+        (replace(window, root_pos=teleported), "the live reference jumps at the pelvis"),
+    ):
+        act.begin(live.rig.state)
+        feed.add(Window.checked(now + 0.02, frames))
+        assert (act.over(now + 0.02, leaving=False), act.trouble) == (bool(trouble), trouble)
 
 
 def test_a_window_beyond_the_limits_is_refused(demo):

@@ -141,9 +141,9 @@ def test_coaching_eases_off(make_env, iteration, share, gamma):
     def first_penalty(iteration):
         learner = Learner(make_env(task=ACROBATIC.task), replace(ACROBATIC.ppo, steps=1))
         learner.coach(iteration)
-        return learner.iterate()["task/flight"], learner.ppo.gamma
+        return learner.iterate()["task/flight"], learner.ppo.gamma, learner.env.task.sampler.lookback
 
-    assert first_penalty(iteration) == pytest.approx((share * first_penalty(0)[0], gamma))
+    assert first_penalty(iteration) == pytest.approx((share * first_penalty(0)[0], gamma, 1.4 * (2 - share)))
 
 
 def test_soap_fits_correlated_inputs_far_better_than_adam():

@@ -165,7 +165,7 @@ class PpoSettings:
     settle_seconds: Positive | None = None
     """Once falls are further apart than this, steps shrink and the average lengthens with them, up to fourfold."""
     coaching: Count | None = None
-    """From this iteration to thrice as many, the `flight` penalty falls to a fifth and the horizon grows by 2/3."""
+    """From this iteration to thrice as many, the `flight` penalty fades, and episodes and the horizon lengthen."""
     entropy: Size = 0.005
     learning_rate: Positive = 1e-3
     optimiser: Literal["adam", "soap"] = "adam"

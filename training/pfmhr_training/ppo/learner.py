@@ -117,10 +117,10 @@ class Learner:
         return min(max(self.settings.settle_seconds / upright, _SMALLEST_STEP), 1.0)
 
     def coach(self, iteration: int) -> None:
-        """What teaches a jump also keeps a robot from stepping out to catch itself, so it is eased off later."""
+        """What teaches a skill quickly does not make it reliable, so it is eased off later."""
         if start := self.settings.coaching:
             share = min(max(1.4 - 0.4 * iteration / start, 0.2), 1.0)
-            self.env.task.penalty_shares["flight"] = share
+            self.env.task.coach(share)
             self.ppo.gamma = 1 - (1 - self.settings.gamma) * (1 + share) / 2
 
     def iterate(self) -> dict[str, float]:

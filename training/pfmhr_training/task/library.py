@@ -93,7 +93,7 @@ class StartSampler:
     """Starts episodes anywhere, and more often shortly before the frames at which they fail."""
 
     def __init__(self, library: Library, uniform: float, lookback: float) -> None:
-        self._library, self._uniform, self._lookback = library, uniform, lookback * CONTROL_HZ
+        self._library, self._uniform, self.lookback = library, uniform, lookback
         self.counts = torch.zeros(2, len(library) // _BIN_FRAMES + 1, device=library.clip.device)
         """Recent visits and failures, per bin of frames."""
 
@@ -108,6 +108,6 @@ class StartSampler:
         hard = torch.multinomial(failures / (visits + 5 * _BIN_FRAMES) + 1e-9, count, replacement=True)
         choice, place, back = torch.rand(3, count, device=hard.device)
         failure = ((hard + place) * _BIN_FRAMES).long().clamp(max=len(library) - 1)
-        before = torch.maximum(failure - (back * self._lookback).long(), library.first[failure])
+        before = torch.maximum(failure - (back * (self.lookback * CONTROL_HZ)).long(), library.first[failure])
         frames = torch.where(choice < self._uniform, torch.randint_like(before, len(library)), before)
         return torch.minimum(frames, library.last[frames] - 1)

@@ -49,7 +49,6 @@ class TrackingTask:
         self.discriminator = Discriminator(settings.add, device) if settings.add else None
         self.totals: dict[str, Any] = {}
         """Sums over environments and steps, for the logs, which clear them."""
-        self.penalty_shares = dict.fromkeys(settings.penalties, 1.0)
 
         self._random = random = settings.randomisation
         self._default, self._scale = self._tensor(spec.default_joint_pos), self._tensor(spec.action_scale)
@@ -81,6 +80,14 @@ class TrackingTask:
         self._delay, self._until_push = torch.zeros(2, envs, device=device)
         self._drift = torch.zeros(envs, 3, device=device)
         self._action, self._last_action, self._target = torch.zeros(3, envs, joints, device=device)
+        self.coach(1.0)
+
+    def coach(self, share: float) -> None:
+        """Below 1, the robot is freer to step out and catch itself, and meets a hard moment after a longer run-up."""
+        settings, stretch = self.settings, 2 - share
+        self._penalties = {name: w * (share if name == "flight" else 1) for name, w in settings.penalties.items()}
+        self._episode_steps = stretch * settings.episode_seconds * CONTROL_HZ
+        self.sampler.lookback = stretch * settings.failure_lookback
 
     def _tensor(self, values: Any) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.device)
@@ -116,10 +123,7 @@ class TrackingTask:
         }
         if self.discriminator:
             tracking["add"] = self.discriminator.reward(step)
-        penalties = {
-            name: -weight * self.penalty_shares[name] * rewards.PENALTIES[name](step)
-            for name, weight in self.settings.penalties.items()
-        }
+        penalties = {name: -w * rewards.PENALTIES[name](step) for name, w in self._penalties.items()}
         factor = torch.ones(self.envs, device=self.device)
         if self.shaping:
             factor = self.shaping(robot.joint_pos, self.frame)
@@ -128,7 +132,7 @@ class TrackingTask:
         reward = reward.masked_fill(diverged, 0.0)
         failed = rewards.lost(step, self.settings.give_up, self.settings.watch_wrists) | diverged
         reward -= self.settings.failure_cost * failed
-        over = (self.frame == self.library.last[self.frame]) | (self._age >= self.settings.episode_seconds * CONTROL_HZ)
+        over = (self.frame == self.library.last[self.frame]) | (self._age >= self._episode_steps)
         self.sampler.record(self.frame, failed)
         logged = {
             "reward": reward,
