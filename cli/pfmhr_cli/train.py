@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pfmhr_cli import options, run_options, validate
 
-_RECIPES = ("pfmhr", "acrobatic", "beyondmimic")
+_RECIPES = ("pfmhr", "acrobatic", "scratch", "beyondmimic")
 _SCORES = ("pgs", "recon", "distance", "gaussian", "direction")
 _FLAGS = {
     "--no-lead": "do not add steps from standing into the clip and back",
@@ -23,7 +23,7 @@ def register(verbs: options.Verbs) -> None:
     run_options.add(parser, _DEFAULT_MINUTES)
     add = parser.add_argument
     add("--error-cm", type=float, default=math.inf, metavar="E", help="train until the mean body error is under this")
-    add("--recipe", choices=_RECIPES, help="default: acrobatic for one clip with a jump or boxes, else pfmhr")
+    add("--recipe", choices=_RECIPES, help="default: acrobatic for a jump or boxes, else scratch or pfmhr")
     add("--reward", choices=("terms", "add"), help="the recipe's hand-set terms, or ADD's learned one (default: terms)")
     add("--score", choices=_SCORES, help="what shapes the reward (default: pgs)")
     add("--inputs", type=int, choices=(154, 160), help="160 adds base position and velocity (default: 154)")

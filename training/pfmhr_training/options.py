@@ -74,8 +74,8 @@ class RunOptions(Schema):
 class TrainOptions(RunOptions):
     """The options of `pfmhr train`."""
 
-    recipe: Literal["pfmhr", "acrobatic", "beyondmimic"] | None = None
-    """None chooses `acrobatic` for one clip with a jump or boxes, and otherwise `pfmhr`."""
+    recipe: Literal["pfmhr", "acrobatic", "scratch", "beyondmimic"] | None = None
+    """None chooses `acrobatic` for one clip with a jump or boxes, and otherwise `scratch` or `pfmhr`."""
     reward: Literal["terms", "add"] = "terms"
     score: ScoreName | None = None
     inputs: int | None = None
@@ -106,13 +106,16 @@ class TrainOptions(RunOptions):
             overrides.append("warm_start=false")
         return overrides
 
-    def config(self, default_recipe: str = "pfmhr") -> RunConfig:
-        """Return the checked configuration, with `default_recipe` if the options name none. No file is read."""
+    def config(self, default_recipe: str | None = None) -> RunConfig:
+        """Return the checked configuration. No file is read.
+
+        If the options name no recipe, it is `default_recipe`, or else the one for their starting weights.
+        """
         if self.score and self.no_pgs:
             raise InputError("--score and --no-pgs contradict each other. Drop one.")
         if self.init and self.from_scratch:
             raise InputError("--init and --from-scratch contradict each other. Drop one.")
-        recipe = self.recipe or default_recipe
+        recipe = self.recipe or default_recipe or ("scratch" if self.from_scratch else "pfmhr")
         return self._config(
             RECIPES[recipe],
             self._overrides(recipe),
@@ -136,8 +139,9 @@ class TrainOptions(RunOptions):
         return self.config("acrobatic")
 
     def _matches(self, stored: RunConfig) -> bool:
-        """Whether these options began that run. Either default recipe will do, as the clip's file may be gone."""
-        return bool(self.motion) and any(resolved(self.config(name)) == stored for name in ("pfmhr", "acrobatic"))
+        """Whether these options began that run. Any default recipe will do, as the clip's file may be gone."""
+        defaults = (None, "pfmhr", "acrobatic")
+        return bool(self.motion) and any(resolved(self.config(name)) == stored for name in defaults)
 
 
 class DistillOptions(RunOptions):

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from pfmhr.robot import sensors
+from pfmhr.robot.spec import DEFAULT_ROBOT
+from pfmhr_training.mdp.actions import stiff_gains
 from pfmhr_training.mdp.rewards import PENALTIES, TRACKING_TERMS
 from pfmhr_training.settings import DistillSettings, PpoSettings, Pull, Randomisation, Recipe, TaskSettings
 
@@ -90,8 +92,32 @@ ACROBATIC = replace(
 )
 """For a clip with a jump or boxes."""
 
-RECIPES = {"pfmhr": PFMHR, "acrobatic": ACROBATIC, "beyondmimic": BEYONDMIMIC}
-ADD_WEIGHTS = {"pfmhr": 6.0, "acrobatic": 8.0, "beyondmimic": 4.0}
+SCRATCH = Recipe(
+    task=replace(
+        PFMHR.task,
+        tracking={name: term for name, term in PFMHR.task.tracking.items() if name != "foot_position"}
+        | {"foot_placement": (4.0, 0.2)},
+        give_up={"anchor_height": 0.18, "anchor_orientation": 0.6, "drift": 0.4},
+        gains=stiff_gains(DEFAULT_ROBOT),
+    ),
+    ppo=replace(
+        PFMHR.ppo,
+        actor=(256, 128),
+        activation="lrelu",
+        initial_std=0.8,
+        min_std=0.6,
+        advantage_knee=None,
+        kl=0.05,
+        clip=0.35,
+        learning_rate=3e-4,
+        pull=None,
+        smoothness=0.02,
+    ),
+)
+"""For learning from random weights."""
+
+RECIPES = {"pfmhr": PFMHR, "acrobatic": ACROBATIC, "scratch": SCRATCH, "beyondmimic": BEYONDMIMIC}
+ADD_WEIGHTS = {"pfmhr": 6.0, "acrobatic": 8.0, "scratch": 8.0, "beyondmimic": 4.0}
 """For each recipe, the weight that makes ADD's reward about as large as the tracking terms that it replaces."""
 
 DISTILL = Recipe(

@@ -215,6 +215,8 @@ class PpoSettings:
     """Keeps a run that starts from trained weights near them, and so smooth."""
     critic_warm_up: Annotated[int, Field(ge=0)] = 0
     """In such a run, only the critic learns for this many iterations."""
+    smoothness: NonNegative = 0.0
+    """Without `pull`: the weight of a loss on the change of the actor's outputs from one control step to the next."""
     entropy: NonNegative = 0.005
     learning_rate: Positive = 1e-3
     optimiser: Literal["adam", "soap"] = "adam"

@@ -46,6 +46,8 @@ _GAINS = {
     "wrist": _Gains(4, 0.2),
 }
 """By a word in the joint's name."""
+JOINT_GAINS = [next(gain for word, gain in _GAINS.items() if word in name) for name in g1.JOINT_NAMES]
+"""For each joint, in SDK order."""
 _DEFAULT_LEG = [-0.2, 0, 0, 0.4, -0.2, 0]
 _DEFAULT_POSE = [*_DEFAULT_LEG, *_DEFAULT_LEG, 0, 0, 0, 0, 0.4, 0, 1.2, 0, 0, 0, 0, -0.4, 0, 1.2, 0, 0, 0]
 _ACTION_SCALE = 0.5
@@ -88,11 +90,10 @@ def _add_input_stage(graph: onnx.GraphProto) -> None:
 
 def read(export: Export) -> Description:
     _add_input_stage(export.model.graph)
-    gains = [next(gain for word, gain in _GAINS.items() if word in name) for name in g1.JOINT_NAMES]
     fields = {
         "joint_names": g1.JOINT_NAMES,
-        "joint_stiffness": [gain.stiffness for gain in gains],
-        "joint_damping": [gain.damping for gain in gains],
+        "joint_stiffness": [gain.stiffness for gain in JOINT_GAINS],
+        "joint_damping": [gain.damping for gain in JOINT_GAINS],
         "default_joint_pos": _DEFAULT_POSE,
         "action_scale": _ACTION_SCALE,
         "observation_names": _TERM_NAMES,

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from pfmhr import CONTROL_DT
+from pfmhr.policy.dialects import twist2
 from pfmhr.policy.metadata import PolicySpec
 from pfmhr.robot import g1
 from pfmhr.robot.spec import RobotSpec
@@ -32,6 +33,15 @@ def beyondmimic_gains(robot: RobotSpec) -> Gains:
     armature = robot.motors.armature
     stiffness = armature * NATURAL_FREQUENCY**2
     damping = 2 * DAMPING_RATIO * armature * NATURAL_FREQUENCY
+    return gains_with(stiffness, damping, robot)
+
+
+def stiff_gains(robot: RobotSpec) -> Gains:
+    """TWIST2's gains for the legs and the waist, and BeyondMimic's for the arms."""
+    stiffness, damping = np.array(twist2.JOINT_GAINS, dtype=float).T
+    soft = beyondmimic_gains(robot)
+    stiffness[g1.ARMS] = soft.stiffness[g1.ARMS]
+    damping[g1.ARMS] = soft.damping[g1.ARMS]
     return gains_with(stiffness, damping, robot)
 
 

@@ -155,6 +155,19 @@ def body_angular_velocity(step: Transition) -> Tensor:
     return _mean_squared_norm(robot - ref)
 
 
+@tracking_term(weight=0.0, std=0.2)
+def foot_placement(step: Transition, lead_seconds: float = 0.25) -> Tensor:
+    """The feet's positions from the pelvis, in m, against the reference's moved towards where the trunk is falling.
+
+    They are moved by the trunk's horizontal velocity error times `lead_seconds`, as in Raibert's rule. So a step that
+    catches a fall is rewarded at once, where `foot_position` counts it as an error.
+    """
+    trunk_velocity_error = step.body_vel_error[:, [PELVIS, ANCHOR]].mean(1)
+    shift = step.body_pos_error[:, PELVIS] + lead_seconds * trunk_velocity_error
+    shift[:, 2] = 0
+    return _mean_squared_norm(step.body_pos_error[:, FEET] - shift[:, None])
+
+
 @penalty(weight=0.02)
 def action_rate(step: Transition) -> Tensor:
     """The squared change of the action."""

@@ -18,7 +18,7 @@ from pfmhr_training.ppo.soap import Soap
 from pfmhr_training.precision import keep_forward_exact, rounded_products
 from pfmhr_training.progress_line import seconds_between_falls
 from pfmhr_training.ranks import copy_from_leader
-from pfmhr_training.settings import PpoSettings
+from pfmhr_training.settings import PpoSettings, Pull
 
 _RECENT_ITERATIONS = 20
 _MAX_HORIZON_STEPS = 1000
@@ -74,6 +74,8 @@ class Learner(Agent):
             self.ppo.broadcast_parameters()
             self.update_average(1.0)
         self._pull: PullToStart | None = None
+        if settings.smoothness:  # a new actor's outputs hardly change, so a pull towards them smooths
+            self._pull = PullToStart(Pull(size=0.0, rate=settings.smoothness), self.averaged_actor, self.ppo.storage)
         self._warm_up_left = 0
         """Iterations in which only the critic is still to learn."""
         self._failures: deque[float] = deque(maxlen=_RECENT_ITERATIONS)
