@@ -21,7 +21,7 @@ from pfmhr_training.ppo.learner import Learner
 from pfmhr_training.ppo.pull import PullToStart
 from pfmhr_training.ppo.soap import Soap
 from pfmhr_training.ppo.warm_start import BUNDLED_TRACKER, load_weights, save_weights
-from pfmhr_training.recipe import BEYONDMIMIC, PFMHR
+from pfmhr_training.recipe import BEYONDMIMIC, PFMHR, SCRATCH
 from pfmhr_training.settings import Pull
 
 
@@ -199,6 +199,15 @@ def test_the_pull_tells_a_steady_change_from_one_that_alternates(make_env):
     assert pull.compute_loss(lambda rows: learner.actor(rows) + 1).item() == pytest.approx(29)
     alternating = pull.compute_loss(lambda rows: learner.actor(rows) + rows["actor"][:, :1])
     assert alternating.item() == pytest.approx(29 + 10 * 29 * 4 * 3 / 4)
+
+
+def test_the_scratch_recipe_smooths_a_new_actor_also_after_a_resume(make_env):
+    settings = replace(SCRATCH.ppo, steps=4)
+    learner = Learner(make_env(task=SCRATCH.task), settings)
+    assert learner.iterate()["ppo/pull_loss"] > 0
+    resumed = Learner(make_env(task=SCRATCH.task), settings)
+    resumed.load_state_dict(learner.state_dict())
+    assert resumed.iterate()["ppo/pull_loss"] > 0
 
 
 def test_soap_fits_correlated_inputs_far_better_than_adam():

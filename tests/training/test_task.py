@@ -7,9 +7,10 @@ from pfmhr.control.tracker import Tracker
 from pfmhr.motion.load import load_clip
 from pfmhr.motion.standing import standing
 from pfmhr.robot import g1
+from pfmhr.robot.spec import DEFAULT_ROBOT
 from pfmhr.utils import rotations
 from pfmhr_training.mdp import rewards, terminations
-from pfmhr_training.mdp.actions import policy_spec
+from pfmhr_training.mdp.actions import beyondmimic_gains, policy_spec, stiff_gains
 from pfmhr_training.mdp.curriculum import StartSampler
 from pfmhr_training.mdp.motion_library import MotionLibrary
 from pfmhr_training.mdp.state import FEET, RobotBatch
@@ -163,6 +164,20 @@ def test_the_worst_body_is_not_averaged_away(step):
 def test_a_foot_is_penalised_for_coming_down_faster_than_the_clips_and_not_for_rising(step):
     step.robot.body_pos[:, FEET[0], 2] += torch.tensor([1.4, -0.3, -1.4]) / 50
     assert rewards.stomping(step).tolist() == pytest.approx([0, 0, 1], abs=1e-3)
+
+
+def test_a_foot_is_to_be_placed_towards_where_the_trunk_is_falling(step):
+    step.robot_before.body_pos[..., 0] -= 0.4 / 50
+    step.robot.body_pos[:, FEET, 0] += torch.tensor([0.1, 0.0, -0.1])[:, None]
+    assert rewards.foot_placement(step).sqrt().tolist() == pytest.approx([0, 0.1, 0.2], abs=1e-3)
+    assert rewards.foot_position(step).sqrt().tolist() == pytest.approx([0.1, 0, 0.1], abs=1e-3)
+
+
+def test_the_stiff_gains_are_twist2s_below_the_arms():
+    gains = stiff_gains(DEFAULT_ROBOT)
+    assert gains.stiffness[:15] == (100, 100, 100, 150, 40, 40) * 2 + (150,) * 3
+    assert gains.damping[:15] == (2, 2, 2, 4, 2, 2) * 2 + (4,) * 3
+    assert gains.stiffness[15:] == beyondmimic_gains(DEFAULT_ROBOT).stiffness[15:]
 
 
 def test_a_delay_of_more_than_one_period_holds_the_older_target(make_env):

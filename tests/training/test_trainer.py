@@ -30,7 +30,7 @@ from pfmhr_training.config import RunConfig, with_overrides
 from pfmhr_training.evaluation import SCORE_NOISE, final_validations
 from pfmhr_training.options import TrainOptions
 from pfmhr_training.ranks import Ranks
-from pfmhr_training.recipe import ACROBATIC, PFMHR
+from pfmhr_training.recipe import ACROBATIC, PFMHR, SCRATCH
 from pfmhr_training.run_folder import RunFolder
 from pfmhr_training.trainer import Schedule, train
 
@@ -146,6 +146,30 @@ def test_a_clip_with_a_box_gets_the_acrobatic_recipe_and_the_same_options_resume
     with pytest.raises(InputError, match="not the settings"):
         train_with(resume=True, recipe="pfmhr")
     assert train_with(resume=True).progress.iteration == 2
+
+
+@pytest.mark.parametrize(("named", "recipe"), [(None, SCRATCH), ("pfmhr", PFMHR)])
+def test_random_weights_get_the_scratch_recipe_unless_another_is_named_and_either_run_resumes(tmp_path, named, recipe):
+    def train_with(**more):
+        options = TrainOptions(motion=["pfmhr:demo"], from_scratch=True, set=TINY, **more)
+        return train(tmp_path, options, Schedule(5, samples=1), lambda *_: (False, 1, 0, 0.0, 0.0), Ranks(0, 1, "cpu"))
+
+    train_with(recipe=named)
+    stored = RunFolder(tmp_path).open_config().recipe
+    assert stored.task == recipe.task and not stored.warm_start
+    assert train_with(resume=True).progress.iteration == 2
+
+
+def test_a_run_from_scratch_is_a_start_for_the_default_recipe_and_hands_on_its_gains(tmp_path):
+    for name, start in (("first", {"from_scratch": True, "inputs": 160}), ("second", {"init": tmp_path / "first"})):
+        options = TrainOptions(motion=["pfmhr:demo"], set=TINY, **start)
+        train(tmp_path / name, options, Schedule(5, samples=1), lambda *_: (False, 1, 0, 0.0, 0.0), Ranks(0, 1, "cpu"))
+    assert RunFolder(tmp_path / "second").open_config().recipe.task.gains == SCRATCH.task.gains
+
+
+def test_smoothness_beside_a_pull_is_refused():
+    with pytest.raises(InputError, match=r"ppo\.pull=null"):
+        TrainOptions(motion=["pfmhr:demo"], set=["ppo.smoothness=0.1"]).config()
 
 
 @pytest.mark.parametrize("clips", [1, 2])
@@ -276,7 +300,7 @@ from pathlib import Path
 from pfmhr_training import trainer
 from pfmhr_training.config import RunConfig, with_overrides
 from pfmhr_training.ranks import join_ranks
-from pfmhr_training.recipe import PFMHR
+from pfmhr_training.recipe import PFMHR, SCRATCH
 
 class Kept(trainer.Learner):
     def iterate(self):

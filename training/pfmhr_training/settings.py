@@ -216,7 +216,7 @@ class PpoSettings:
     critic_warm_up: Annotated[int, Field(ge=0)] = 0
     """In such a run, only the critic learns for this many iterations."""
     smoothness: NonNegative = 0.0
-    """Without `pull`: the weight of a loss on the change of the actor's outputs from one control step to the next."""
+    """The weight of a loss on the change of the actor's outputs from one control step to the next."""
     entropy: NonNegative = 0.005
     learning_rate: Positive = 1e-3
     optimiser: Literal["adam", "soap"] = "adam"
@@ -229,6 +229,10 @@ class PpoSettings:
     """The exported actor is a running average over iterations, with this decay."""
     validation_interval: Count = 40
     """In iterations."""
+
+    def __post_init__(self) -> None:
+        if self.pull and self.smoothness:
+            raise ValueError("smoothness takes the place of pull, so first set ppo.pull=null")
 
 
 @dataclass(frozen=True)
