@@ -59,6 +59,11 @@ def run(out, clip, verdicts, seed=0, leads=False, **schedule):
     return train(out, config, Schedule(5, **schedule), evaluator, Ranks(0, 1, "cpu"))[0], shown
 
 
+def train_one_iteration(out, options, verbose=False):
+    """With an evaluator that is never satisfied."""
+    return train(out, options, Schedule(5, samples=1), lambda *_: (False, 1, 0, 0.0, 0.0), Ranks(0, 1, "cpu"), verbose)
+
+
 def test_training_stops_when_validation_passes_and_the_verdicts_seed_is_fresh(tmp_path, clip):
     progress, shown = run(tmp_path / "run", clip, [(False, 9.0), (False, 9.0), (True, 1.0)], leads=True)
     assert (progress.passed, progress.iteration, progress.samples) == (True, 4, 4 * 16 * 8)
@@ -136,8 +141,7 @@ def test_one_clip_with_a_jump_is_acrobatic(data, clips, acrobatic):
 def test_a_clip_with_a_box_gets_the_acrobatic_recipe_and_the_same_options_resume_it(tmp_path, capsys):
     def train_with(**more):
         options = TrainOptions(motion=["pfmhr:step_up"], no_lead=True, set=TINY, **more)
-        schedule = Schedule(5, samples=1)
-        return train(tmp_path, options, schedule, lambda *_: (False, 1, 0, 0.0, 0.0), Ranks(0, 1, "cpu"), True)
+        return train_one_iteration(tmp_path, options, verbose=True)
 
     train_with()
     log = capsys.readouterr().err
@@ -152,7 +156,7 @@ def test_a_clip_with_a_box_gets_the_acrobatic_recipe_and_the_same_options_resume
 def test_random_weights_get_the_scratch_recipe_unless_another_is_named_and_either_run_resumes(tmp_path, named, recipe):
     def train_with(**more):
         options = TrainOptions(motion=["pfmhr:demo"], from_scratch=True, set=TINY, **more)
-        return train(tmp_path, options, Schedule(5, samples=1), lambda *_: (False, 1, 0, 0.0, 0.0), Ranks(0, 1, "cpu"))
+        return train_one_iteration(tmp_path, options)
 
     train_with(recipe=named)
     stored = RunFolder(tmp_path).open_config().recipe
@@ -163,7 +167,7 @@ def test_random_weights_get_the_scratch_recipe_unless_another_is_named_and_eithe
 def test_a_run_from_scratch_is_a_start_for_the_default_recipe_and_hands_on_its_gains(tmp_path):
     for name, start in (("first", {"from_scratch": True, "inputs": 160}), ("second", {"init": tmp_path / "first"})):
         options = TrainOptions(motion=["pfmhr:demo"], set=TINY, **start)
-        train(tmp_path / name, options, Schedule(5, samples=1), lambda *_: (False, 1, 0, 0.0, 0.0), Ranks(0, 1, "cpu"))
+        train_one_iteration(tmp_path / name, options)
     assert RunFolder(tmp_path / "second").open_config().recipe.task.gains == SCRATCH.task.gains
 
 
@@ -300,7 +304,7 @@ from pathlib import Path
 from pfmhr_training import trainer
 from pfmhr_training.config import RunConfig, with_overrides
 from pfmhr_training.ranks import join_ranks
-from pfmhr_training.recipe import PFMHR, SCRATCH
+from pfmhr_training.recipe import PFMHR
 
 class Kept(trainer.Learner):
     def iterate(self):
@@ -330,7 +334,7 @@ with join_ranks() as ranks:
 
 def test_each_clip_of_a_general_policy_gets_a_report_that_is_for_a_file(tmp_path, clip):
     options = TrainOptions(motion=[clip], fps=50, no_lead=True, mirror=True, from_scratch=True, set=TINY)
-    result = train(tmp_path / "run", options, Schedule(5, 1), lambda *_: (False, 1, 0, 0.0, 0.0), Ranks(0, 1, "cpu"))
+    result = train_one_iteration(tmp_path / "run", options)
     for final in final_validations(tmp_path / "run", *result):
         case = make_case(final.program, seed=final.seed, profile=replace(DEFAULT, trials=1, hand_overs=False))
         validate_and_report(case, final.report_folder)

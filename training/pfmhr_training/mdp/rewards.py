@@ -75,6 +75,11 @@ def _angular_velocity(before: Tensor, after: Tensor) -> Tensor:
     return torch.linalg.cross(before, after, dim=-2).sum(-1) / (2 * CONTROL_DT)
 
 
+def _trunk_velocity_error(step: Transition) -> Tensor:
+    """(envs, 3), in m/s: the mean of the pelvis's and the anchor's."""
+    return step.body_vel_error[:, [PELVIS, ANCHOR]].mean(1)
+
+
 @tracking_term(weight=0.3, std=0.08)
 def anchor_height(step: Transition) -> Tensor:
     """The anchor's height, in m."""
@@ -162,8 +167,7 @@ def foot_placement(step: Transition, lead_seconds: float = 0.25) -> Tensor:
     They are moved by the trunk's horizontal velocity error times `lead_seconds`, as in Raibert's rule. So a step that
     catches a fall is rewarded at once, where `foot_position` counts it as an error.
     """
-    trunk_velocity_error = step.body_vel_error[:, [PELVIS, ANCHOR]].mean(1)
-    shift = step.body_pos_error[:, PELVIS] + lead_seconds * trunk_velocity_error
+    shift = step.body_pos_error[:, PELVIS] + lead_seconds * _trunk_velocity_error(step)
     shift[:, 2] = 0
     return _mean_squared_norm(step.body_pos_error[:, FEET] - shift[:, None])
 
@@ -209,7 +213,7 @@ def flight(step: Transition, rejoin_seconds: float = 0.25, spin_weight: float = 
 
     It grows linearly, so it still has a gradient in a missed jump, where every tracking term is nearly 0.
     """
-    linear = step.body_vel_error[:, [PELVIS, ANCHOR]].mean(1)
+    linear = _trunk_velocity_error(step)
     linear[:, 2] += step.anchor_pos_error[:, 2] / rejoin_seconds
     rot = step.robot.body_rot[:, ANCHOR]
     ref_rot = step.ref.body_rot[:, ANCHOR]
